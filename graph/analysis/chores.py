@@ -1,0 +1,165 @@
+"""Tell the model from the machinery around it: gradients, optimisers, initialisation and checkpoints.
+
+Only the `gradients` scope is known by name, since TensorFlow chooses that name itself. Everything else follows
+from op types and wiring, so it does not matter what the author called the optimiser or the saver.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+
+import numpy as np
+
+from ..edges import EdgeKind, Ints
+from ..model import Graph
+from ..roles import TENSORFLOW, TF_ASSIGNS, TF_OPTIMISERS, TF_VARIABLES, Role, is_input, mutated_operands
+
+_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
+_RESTORES = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
+_SAVES = frozenset({"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"})
+_INIT_CHECKS = frozenset({"IsVariableInitialized", "VarIsInitializedOp"})
+_READS = frozenset({"Identity", "ReadVariableOp"})
+
+
+class Chore(IntEnum):
+    """What an op is for. The last four are the machinery itself."""
+
+    MODEL = 0
+    SETUP = 1  # a variable's initial value or an unused read of it: neither model nor worth moving by itself
+    SUPPORT = 2  # feeds the optimiser or the saver only, as slots and learning rates do
+    INIT = 3
+    SAVE = 4
+    OPTIMISER = 5
+    GRADIENT = 6
+
+
+class _Neighbours:
+    """Adjacency lists in one direction."""
+
+    def __init__(self, count: int, tails: Ints, heads: Ints) -> None:
+        order = np.argsort(tails, kind="stable")
+        self._heads: list[int] = heads[order].tolist()
+        self._starts: list[int] = np.searchsorted(tails[order], np.arange(count + 1)).tolist()
+
+    def __getitem__(self, op: int) -> list[int]:
+        return self._heads[self._starts[op] : self._starts[op + 1]]
+
+    def reach(self, seeds: Iterable[int], through: Callable[[int], bool]) -> set[int]:
+        """The seeds, and all that they lead to by way of ops that pass the test."""
+        found = set(seeds)
+        frontier = list(found)
+        while frontier:
+            for other in self[frontier.pop()]:
+                if other not in found and through(other):
+                    found.add(other)
+                    frontier.append(other)
+        return found
+
+
+def find_chores(graph: Graph) -> Ints:
+    """Return a `Chore` value for each op."""
+    if not any(op.dialect == TENSORFLOW for op in graph.ops):
+        return np.zeros(len(graph), dtype=np.int64)
+    finder = _Finder(graph)
+    finder.mark_training()
+    finder.mark_checkpoints()
+    finder.mark_setup()
+    finder.mark_support()
+    finder.mark_collectors()
+    return np.array(finder.chores, dtype=np.int64)
+
+
+class _Finder:
+    def __init__(self, graph: Graph) -> None:
+        self.ops = graph.ops
+        self.types = [op.type if op.dialect == TENSORFLOW else "" for op in graph.ops]
+        self.chores = [Chore.MODEL] * len(graph)
+        edges = graph.edges
+        logs = np.array([op.role is Role.LOG for op in graph.ops])
+        flows = edges.select((edges.kind != EdgeKind.CONTROL) & ~logs[edges.target])
+        self.consumers = _Neighbours(len(graph), flows.source, flows.target)
+        self.producers = _Neighbours(len(graph), flows.target, flows.source)
+        self.followers = _Neighbours(len(graph), edges.source, edges.target)
+        self.leaders = _Neighbours(len(graph), edges.target, edges.source)
+
+    def of_type(self, types: Iterable[str]) -> list[int]:
+        wanted = frozenset(types)
+        return [op for op, op_type in enumerate(self.types) if op_type in wanted]
+
+    def unmarked(self, op: int) -> bool:
+        return not self.chores[op]
+
+    def mark(self, ops: Iterable[int], chore: Chore) -> None:
+        for op in ops:
+            self.chores[op] = self.chores[op] or chore
+
+    def mark_training(self) -> None:
+        gradients = [
+            index
+            for index, op in enumerate(self.ops)
+            if "gradient" in op.name and self.types[index] and _GRADIENT_SCOPE.search(op.name)
+        ]
+        self.mark(gradients, Chore.GRADIENT)
+        after = self.consumers.reach(gradients, self.unmarked).difference(gradients)
+        # What is differentiated again, as a gradient penalty is, belongs to the model.
+        after -= self.producers.reach(gradients, after.__contains__)
+        writers = [op for op in after if mutated_operands(TENSORFLOW, self.types[op])]
+        self.mark(self.producers.reach(writers, after.__contains__), Chore.OPTIMISER)
+        self.mark(self.of_type(TF_OPTIMISERS), Chore.OPTIMISER)
+
+    def mark_checkpoints(self) -> None:
+        copies = _READS | TF_ASSIGNS
+        self.mark(self.consumers.reach(self.of_type(_RESTORES), lambda op: self.types[op] in copies), Chore.SAVE)
+        self.mark(self.of_type(_SAVES), Chore.SAVE)
+
+    def mark_setup(self) -> None:
+        inputs = [index for index, op in enumerate(self.ops) if is_input(op.dialect, op.type)]
+        variables = self.of_type(TF_VARIABLES)
+        live = self.consumers.reach(inputs + variables, self.unmarked)
+        for op in self.of_type(TF_ASSIGNS):
+            if not live.intersection(self.producers[op][1:]):
+                self.mark([op], Chore.SETUP)
+        for variable in variables:
+            reads = self.consumers.reach([variable], lambda op: self.types[op] in _READS) - {variable}
+            self.mark((op for op in reads if not self.consumers[op]), Chore.SETUP)
+        checks = self.of_type(_INIT_CHECKS)
+        self.mark((op for op in checks if not self.consumers[op]), Chore.SETUP)
+        # A report of uninitialised variables gathers many checks; a lone check guards a read in the model.
+        gathering = [other for op in checks for other in self.consumers[op] if self.types[other] == "Pack"]
+        self.mark((op for other in set(gathering) for op in self.producers[other]), Chore.INIT)
+        self.mark(self.consumers.reach(gathering, self.unmarked), Chore.INIT)
+
+    def mark_support(self) -> None:
+        """Walk back from the machinery through ops that feed nothing else. Feeding a gradient is the model's job."""
+        waiting: dict[int, int] = {}
+        frontier = [op for op, chore in enumerate(self.chores) if Chore.MODEL < chore < Chore.GRADIENT]
+        while frontier:
+            for op in self.producers[frontier.pop()]:
+                if self.chores[op]:
+                    continue
+                waiting[op] = (waiting.get(op) or len(self.consumers[op])) - 1
+                if not waiting[op]:
+                    serves = max(self.chores[other] for other in self.consumers[op])
+                    self.chores[op] = min(serves, Chore.SUPPORT)
+                    frontier.append(op)
+
+    def mark_collectors(self) -> None:
+        """An op that only waits for others, as `init` and `train` do, shares their chore."""
+        frontier = self.of_type({"NoOp"})
+        frontier += [index for index, op in enumerate(self.ops) if op.controls and not self.consumers[index]]
+        while frontier:
+            op = frontier.pop()
+            waits_for = max((self.chores[other] for other in self.leaders[op]), default=Chore.MODEL)
+            is_idle = self.types[op] == "NoOp" and not self.leaders[op]
+            if self.chores[op] or not (waits_for or is_idle):
+                continue
+            if self.types[op] == "NoOp":
+                self.chores[op] = max(waits_for, Chore.INIT)
+                frontier += [other for other in self.followers[op] if self.types[other] == "NoOp"]
+                frontier += [other for other in self.followers[op] if not self.consumers[other]]
+            elif Chore.SAVE <= waits_for <= Chore.OPTIMISER and self.types[op] in self._BOOKKEEPING:
+                self.chores[op] = waits_for
+
+    _BOOKKEEPING = frozenset({"Identity", "AssignAdd", "AssignAddVariableOp", "Assign", "AssignVariableOp"})

@@ -1,0 +1,139 @@
+"""Copy function bodies and subgraphs into the graph, under the ops that call them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .errors import GraphError, LimitError
+from .limits import MAX_OPS, MAX_SCOPE_DEPTH
+from .model import Graph, Op, Source
+from .names import Namer
+from .roles import TENSORFLOW
+from .values import FunctionRef
+
+_TF_SELECTING = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})  # operand 0 picks the branch
+
+
+class Body(NamedTuple):
+    """A graph that an op runs, and the attribute that holds or names it."""
+
+    attribute: str
+    graph: Graph
+
+
+class Attributes(Mapping[str, object]):
+    """Base of the readers' lazily decoded attributes, which can name their bodies without decoding the rest."""
+
+    __slots__ = ()
+
+    def callable_names(self) -> Sequence[str]:
+        """The attributes that may hold a subgraph or name a function."""
+        return list(self)
+
+
+def function_key(domain: str, name: str) -> str:
+    """The key in `Graph.functions` of the function that an op of this domain and type calls."""
+    return f"{domain}::{name}" if domain else name
+
+
+def bodies(op: Op, functions: Mapping[str, Graph]) -> Iterator[Body]:
+    """The functions and subgraphs that an op runs."""
+    key = function_key(op.dialect.domain, op.type)
+    if key in functions:
+        yield Body("", functions[key])
+    if op.dialect == TENSORFLOW and not functions:
+        return
+    for name in op.attrs.callable_names() if isinstance(op.attrs, Attributes) else op.attrs:
+        value = op.attrs[name]
+        listed = isinstance(value, tuple | list)
+        for position, item in enumerate(value if listed else [value]):
+            body = functions.get(item.name) if isinstance(item, FunctionRef) else item
+            if isinstance(body, Graph):
+                yield Body(f"{name}_{position}" if listed else name, body)
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """One copy of a body: the new names of its ops, and the copy that it was called from."""
+
+    graph: Graph
+    names: Mapping[str, str]
+    scope: tuple[str, ...]
+    caller: _Frame | None
+
+    def resolve(self, source: Source | None) -> Source | None:
+        if source is None:
+            return None
+        frame = self
+        for _ in range(source.outer):
+            frame = frame.caller or frame
+        return Source(frame.names.get(source.op, source.op), source.port, source.argument)
+
+
+def inline(graph: Graph) -> Graph:
+    """Return the graph with each called body copied in, its ops named `call/name`.
+
+    The call op stays, with its own inputs and consumers. It gains the bodies' results as further inputs, and
+    each parameter gains the argument that is passed to it.
+
+    Raises:
+        GraphError: if a function calls itself.
+        LimitError: if the copies would be too many or too deep.
+    """
+    if _inlined_size(graph) == len(graph):
+        return graph
+    namer = Namer(graph.index)
+    done: list[Op] = []
+    pending = [(_Frame(graph, {}, (), None), iter(graph.ops), dict[str, Source | None]())]
+    while pending:
+        frame, ops, arguments = pending[-1]
+        op = next(ops, None)
+        if op is None:
+            pending.pop()
+            continue
+        name = frame.names.get(op.name, op.name)
+        path = frame.scope + op.segments
+        inputs = [arguments[op.name]] if arguments.get(op.name) else [frame.resolve(item) for item in op.inputs]
+        passed = inputs[1:] if op.dialect == TENSORFLOW and op.type in _TF_SELECTING else inputs[:]
+        called = list(bodies(op, graph.functions))
+        for attribute, body in called:
+            names = {inner.name: namer.claim(f"{name}/{inner.name.lstrip('/')}") for inner in body.ops}
+            copy = _Frame(body, names, (*path, attribute) if len(called) > 1 else path, frame)
+            inputs += map(copy.resolve, body.results)
+            pending.append((copy, iter(body.ops), dict(zip(body.parameters, passed, strict=False))))
+        controls = tuple(frame.names.get(control, control) for control in op.controls)
+        done.append(op._replace(name=name, inputs=tuple(inputs), controls=controls, path=path))
+    return Graph(tuple(done), graph.name, graph.parameters, graph.results)
+
+
+def _inlined_size(graph: Graph) -> int:
+    """Count the ops after inlining without copying any, since nested calls multiply."""
+
+    def callees(caller: Graph) -> Iterator[Graph]:
+        return (body.graph for op in caller.ops for body in bodies(op, graph.functions))
+
+    sizes: dict[Graph, int] = {}
+    running = {graph: len(graph)}
+    stack = [(graph, callees(graph))]
+    while stack:
+        caller, remaining = stack[-1]
+        callee = next(remaining, None)
+        if callee is None:
+            stack.pop()
+            sizes[caller] = running.pop(caller)
+            if sizes[caller] > MAX_OPS:
+                raise LimitError(f"with its functions inlined the graph passes the limit of {MAX_OPS:,} ops")
+            if stack:
+                running[stack[-1][0]] += sizes[caller]
+        elif callee in sizes:
+            running[caller] += sizes[callee]
+        elif callee in running:
+            raise GraphError(f"function {callee.name!r} calls itself, so it cannot be drawn in place")
+        elif len(stack) >= MAX_SCOPE_DEPTH:
+            raise LimitError(f"calls nest deeper than the limit of {MAX_SCOPE_DEPTH:,}")
+        else:
+            running[callee] = len(callee)
+            stack.append((callee, callees(callee)))
+    return sizes[graph]

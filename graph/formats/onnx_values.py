@@ -1,0 +1,72 @@
+"""ONNX types, tensors and attributes as the graph model's values."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from ..errors import GraphError, LimitError
+from ..limits import MAX_TENSOR_BYTES
+from ..values import AttrRef, Tensor, TensorSpec
+
+_RENAMED = {"float": "float32", "double": "float64"}
+_DTYPES = {code: _RENAMED.get(name.lower(), name.lower()) for name, code in onnx.TensorProto.DataType.items() if code}
+
+
+def decode_type(proto: onnx.TypeProto) -> TensorSpec:
+    tensor = proto.tensor_type
+    dims = tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else text(dim.dim_param) or None
+        for dim in tensor.shape.dim
+    )
+    return TensorSpec(_DTYPES.get(tensor.elem_type), dims if tensor.HasField("shape") else None)
+
+
+def text(value: str | bytes) -> str:
+    """ONNX's schema lets a string field hold any bytes, and protobuf then hands over bytes."""
+    return value if isinstance(value, str) else value.decode(errors="backslashreplace")
+
+
+def lazy_tensor(proto: onnx.TensorProto | onnx.SparseTensorProto) -> Tensor:
+    if isinstance(proto, onnx.SparseTensorProto):
+        return Tensor(TensorSpec(_DTYPES.get(proto.values.data_type), tuple(proto.dims)), proto, _densify)
+    return Tensor(TensorSpec(_DTYPES.get(proto.data_type), tuple(proto.dims)), proto, _to_numpy)
+
+
+def decode_attribute(proto: onnx.AttributeProto) -> Any:
+    """Strings are bytes and lists are tuples. Subgraphs stay messages, for the caller to convert."""
+    if proto.ref_attr_name:
+        return AttrRef(proto.ref_attr_name)
+    value = onnx.helper.get_attribute_value(proto)
+    return tuple(map(_decode_item, value)) if isinstance(value, list) else _decode_item(value)
+
+
+def _decode_item(value: Any) -> Any:
+    if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+        return lazy_tensor(value)
+    return decode_type(value) if isinstance(value, onnx.TypeProto) else value
+
+
+def _to_numpy(proto: onnx.TensorProto) -> NDArray[Any]:
+    if proto.data_location == onnx.TensorProto.EXTERNAL:
+        raise GraphError(f"the values of {proto.name!r} are in an external file, which is not read")
+    try:
+        return onnx.numpy_helper.to_array(proto)
+    except (KeyError, TypeError, ValueError) as error:
+        raise GraphError(f"the values of {proto.name!r} do not fit its type and shape: {error}") from error
+
+
+def _densify(proto: onnx.SparseTensorProto) -> NDArray[Any]:
+    values, indices = _to_numpy(proto.values), _to_numpy(proto.indices)
+    if math.prod(proto.dims) * values.itemsize > MAX_TENSOR_BYTES:
+        raise LimitError(f"{proto.values.name!r}, of shape {list(proto.dims)}, is larger than the limit of 2 GiB")
+    try:
+        dense = np.zeros(tuple(proto.dims), values.dtype)
+        dense[np.unravel_index(indices, dense.shape) if indices.ndim == 1 else tuple(indices.T)] = values
+    except (IndexError, TypeError, ValueError) as error:
+        raise GraphError(f"the indices of {proto.values.name!r} do not fit its shape") from error
+    return dense

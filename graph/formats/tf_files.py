@@ -1,0 +1,60 @@
+"""Files that hold one GraphDef or MetaGraphDef, binary or text."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from google.protobuf import text_format
+from google.protobuf.message import DecodeError
+
+from ..errors import ReadError
+from ..model import Graph
+from .graphdef import decode_graph
+from .tf_protos import GraphDef, MetaGraphDef
+
+_META_FIELD = re.compile(r"^\s*(meta_info_def|graph_def)\s*:?\s*[{<]", re.MULTILINE)
+_GRAPH_FIELD = re.compile(r"\bnode\s*:?\s*[{<\[]")
+_OP_TYPE = re.compile(r"[\w>.\-]+")
+
+
+def read_binary(data: bytes, name: str) -> Graph | None:
+    """Return None if the bytes are neither message."""
+    for message_type in (GraphDef, MetaGraphDef):
+        try:
+            graph = _convert(message_type.FromString(data), name)
+        except DecodeError:
+            continue
+        if graph is not None:
+            return graph
+    return None
+
+
+def read_text(data: bytes, name: str) -> Graph | None:
+    """Return None if the text does not look like either message."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ReadError(f"the text is not UTF-8 (byte {error.start:,}); save it as UTF-8") from error
+    if not _GRAPH_FIELD.search(text):
+        return None
+    message: Any = MetaGraphDef() if _META_FIELD.search(text) else GraphDef()
+    try:
+        text_format.Parse(text, message, allow_unknown_field=True)
+    except (text_format.ParseError, RecursionError, ValueError) as error:
+        cause = " ".join(str(error).split())[:160]
+        raise ReadError(f"the text {message.DESCRIPTOR.name} is truncated or malformed: {cause}") from error
+    return _convert(message, name)
+
+
+def decode_metagraph(proto: Any, name: str) -> Graph:
+    return decode_graph(proto.graph_def, name, proto.meta_info_def.stripped_op_list.op)
+
+
+def _convert(message: Any, name: str) -> Graph | None:
+    is_meta = isinstance(message, MetaGraphDef)
+    nodes = message.graph_def.node if is_meta else message.node
+    # Bytes of another message can parse without an error, so look for a node that makes sense.
+    if not any(_OP_TYPE.fullmatch(node.op) for node in nodes):
+        return None
+    return decode_metagraph(message, name) if is_meta else decode_graph(message, name)

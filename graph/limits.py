@@ -1,0 +1,6 @@
+"""Sizes past which an input is refused instead of exhausting time or memory."""
+
+MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
+MAX_TENSOR_BYTES = 2**31 - 1
+MAX_OPS = 2_000_000
+MAX_SCOPE_DEPTH = 1_000

@@ -1,0 +1,117 @@
+"""The one graph model that every reader produces and everything else consumes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from .edges import Edges, index_edges
+from .errors import GraphError, LimitError
+from .limits import MAX_OPS
+from .roles import TENSORFLOW, Dialect, Role, role_of
+from .values import TensorSpec
+
+_UNKNOWN = TensorSpec()
+
+
+class Source(NamedTuple):
+    """One output of an op, as seen by a consumer.
+
+    In a TensorFlow function body `port` counts within the output argument named `argument`.
+    In a subgraph `outer` says how many enclosing graphs to go up to find `op`.
+    """
+
+    op: str
+    port: int = 0
+    argument: str = ""
+    outer: int = 0
+
+
+class Op(NamedTuple):
+    """One operation.
+
+    `inputs` are in operand order, with None for an omitted optional one. `controls` name ops that must run first.
+    `path` is the op's scopes followed by its short name, where splitting `name` at slashes would not give them.
+    """
+
+    name: str
+    type: str
+    inputs: tuple[Source | None, ...] = ()
+    controls: tuple[str, ...] = ()
+    attrs: Mapping[str, Any] = MappingProxyType({})
+    outputs: Sequence[TensorSpec] = ()
+    device: str = ""
+    dialect: Dialect = TENSORFLOW
+    path: tuple[str, ...] = ()
+
+    @property
+    def role(self) -> Role:
+        """Whether this is an ordinary operation, a constant or a log op."""
+        return role_of(self.dialect, self.type)
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        """The enclosing scopes, outermost first, and then the short name."""
+        return self.path or split_name(self.name)
+
+    def output(self, port: int) -> TensorSpec:
+        """What is known of one output."""
+        return self.outputs[port] if port < len(self.outputs) else _UNKNOWN
+
+
+def split_name(name: str) -> tuple[str, ...]:
+    """Split at slashes. Leading, trailing and doubled slashes make no nameless scope."""
+    parts = name.split("/")
+    return tuple(parts) if all(parts) else tuple(filter(None, parts)) or (name,)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """An immutable dataflow graph: a whole model, a function body or a subgraph.
+
+    `parameters` name the ops that stand for a body's arguments and `results` are what it returns.
+    `functions` is the library that calls refer to; subgraphs are attributes of their ops.
+    `extras` is what the file held beside ops and functions, kept encoded so that it can be written back.
+    """
+
+    ops: tuple[Op, ...]
+    name: str = ""
+    parameters: tuple[str, ...] = ()
+    results: tuple[Source, ...] = ()
+    functions: Mapping[str, Graph] = field(default_factory=dict)
+    extras: bytes = b""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ops", tuple(self.ops))
+        object.__setattr__(self, "functions", MappingProxyType(dict(self.functions)))
+        if len(self.ops) > MAX_OPS:
+            raise LimitError(f"the graph has {len(self.ops):,} ops; the limit is {MAX_OPS:,}")
+        if len(self.index) != len(self.ops):
+            name, count = Counter(op.name for op in self.ops).most_common(1)[0]
+            raise GraphError(f"{count} ops are named {name!r}, but names must be unique")
+
+    @cached_property
+    def index(self) -> Mapping[str, int]:
+        """Each op's position in `ops`, by name."""
+        return MappingProxyType({op.name: position for position, op in enumerate(self.ops)})
+
+    @cached_property
+    def edges(self) -> Edges:
+        """Every edge between two ops of this graph, parallel ones included."""
+        return index_edges(self.ops, self.index)
+
+    def __getitem__(self, name: str) -> Op:
+        return self.ops[self.index[name]]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.index
+
+    def __len__(self) -> int:
+        return len(self.ops)
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.name!r}: {len(self.ops):,} ops, {len(self.functions):,} functions>"

@@ -1,0 +1,96 @@
+"""What an op type means. Tables are exact and per dialect, as one name can mean different things in two."""
+
+from __future__ import annotations
+
+from enum import Enum
+from functools import cache
+from typing import NamedTuple
+
+
+class Dialect(NamedTuple):
+    """The vocabulary that an op's type belongs to."""
+
+    framework: str
+    domain: str = ""
+    opset: int | None = None
+
+
+TENSORFLOW = Dialect("tensorflow")
+BOUNDARY = Dialect("flowscope")
+"""Ops that stand for what a file declares outside its node list: `Input`, `Output` and `Initializer`."""
+
+
+class Role(Enum):
+    """The paper's three kinds of node."""
+
+    OPERATION = "operation"
+    CONSTANT = "constant"
+    LOG = "log"
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_CONSTANTS = {
+    ("tensorflow", ""): _words("Const HostConst"),
+    ("onnx", ""): _words("Constant"),
+    ("flowscope", ""): _words("Initializer"),
+}
+_TF_LOGS = _words(
+    """AudioSummary AudioSummaryV2 HistogramSummary ImageSummary MergeSummary ScalarSummary TensorSummary
+    TensorSummaryV2 WriteAudioSummary WriteGraphSummary WriteHistogramSummary WriteImageSummary
+    WriteRawProtoSummary WriteScalarSummary WriteSummary"""
+)
+_TF_INPUTS = _words(
+    """Placeholder PlaceholderV2 _Arg IteratorGetNext IteratorGetNextSync QueueDequeue QueueDequeueV2
+    QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2"""
+)
+TF_VARIABLES = _words("Variable VariableV2 VarHandleOp")
+TF_ASSIGNS = _words("Assign AssignVariableOp")
+TF_LOOP_RETURNS = _words("NextIteration RefNextIteration")
+_TF_UPDATES = TF_ASSIGNS | _words(
+    "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp CountUpTo ResourceCountUpTo"
+)
+_TF_SCATTERS = _words("Add Div Max Min Mul Sub Update NdAdd NdMax NdMin NdSub NdUpdate")
+
+# How many leading operands each optimiser changes in place: the variable, then its slots.
+_OPTIMISER_STATE = {
+    "GradientDescent": 1, "ProximalGradientDescent": 1,
+    "Adagrad": 2, "AdagradV2": 2, "AddSign": 2, "KerasMomentum": 2, "Momentum": 2, "PowerSign": 2,
+    "ProximalAdagrad": 2,
+    "AdaMax": 3, "Adadelta": 3, "AdagradDA": 3, "Adam": 3, "Ftrl": 3, "FtrlV2": 3, "RMSProp": 3,
+    "AdamWithAmsgrad": 4, "CenteredRMSProp": 4,
+}  # fmt: skip
+TF_OPTIMISERS = {
+    form + optimiser: count
+    for form in ("Apply", "SparseApply", "ResourceApply", "ResourceSparseApply")
+    for optimiser, count in _OPTIMISER_STATE.items()
+}
+_TF_MUTATED = {
+    **dict.fromkeys(_TF_UPDATES | {"StridedSliceAssign", "ResourceStridedSliceAssign"}, 1),
+    **{form + scatter: 1 for form in ("Scatter", "ResourceScatter") for scatter in _TF_SCATTERS},
+    **TF_OPTIMISERS,
+}
+
+
+@cache
+def role_of(dialect: Dialect, op_type: str) -> Role:
+    if op_type in _CONSTANTS.get((dialect.framework, dialect.domain), ()):
+        return Role.CONSTANT
+    return Role.LOG if dialect == TENSORFLOW and op_type in _TF_LOGS else Role.OPERATION
+
+
+def mutated_operands(dialect: Dialect, op_type: str) -> int:
+    """How many leading operands the op changes in place. The edges into those are reference edges."""
+    return _TF_MUTATED.get(op_type, 0) if dialect == TENSORFLOW else 0
+
+
+def is_input(dialect: Dialect, op_type: str) -> bool:
+    """Whether data enters the model at such an op."""
+    return op_type in _TF_INPUTS if dialect == TENSORFLOW else (dialect, op_type) == (BOUNDARY, "Input")
+
+
+def closes_loop(dialect: Dialect, op_type: str) -> bool:
+    """Whether the op's output goes back to the start of a loop."""
+    return dialect == TENSORFLOW and op_type in TF_LOOP_RETURNS

@@ -1,0 +1,69 @@
+"""What flows along edges and what attributes hold: types, shapes and lazily decoded tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+Dims = tuple[int | str | None, ...]
+"""Each dimension is a size, a symbolic name, or None if unknown."""
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    """What is known of a tensor without computing it. None means unknown."""
+
+    dtype: str | None = None
+    shape: Dims | None = None
+
+    @property
+    def size(self) -> int:
+        """The number of elements, counting whatever is unknown as 1."""
+        return math.prod(dim for dim in self.shape or () if isinstance(dim, int))
+
+
+@dataclass(frozen=True, slots=True)
+class DType:
+    """An attribute that names an element type, in NumPy's spelling where NumPy has one."""
+
+    name: str
+    reference: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """An attribute that holds a shape. `dims` is None if even the rank is unknown."""
+
+    dims: Dims | None
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionRef:
+    """An attribute that names an entry of `Graph.functions`."""
+
+    name: str
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class AttrRef:
+    """An attribute in a function body whose value is the caller's attribute of this name."""
+
+    name: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tensor:
+    """A constant value. It stays encoded until asked for, as a few bytes can declare gigabytes."""
+
+    spec: TensorSpec
+    encoded: Any = field(repr=False)
+    decoder: Callable[[Any], NDArray[Any]] = field(repr=False)
+
+    def numpy(self) -> NDArray[Any]:
+        """Decode the value. Raises a FlowscopeError if it is damaged, absent or too large."""
+        return self.decoder(self.encoded)
