@@ -27,3 +27,8 @@ class WriteError(FlowscopeError):
 
 class FlowscopeWarning(UserWarning):
     """The result is usable, but part of the input was damaged or had to be adjusted."""
+
+
+def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise OptionError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")

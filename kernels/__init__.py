@@ -1,0 +1,5 @@
+"""Numeric kernels: arrays in, arrays out. They are internal and may change in any release.
+
+A layout must come out the same on every processor, compiled or interpreted. Kernels therefore use int64 and
+float64 with `+ - * / sqrt` only, sum in a fixed order, and draw random numbers from `basics.next_random`.
+"""

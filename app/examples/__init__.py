@@ -1,0 +1,18 @@
+"""Graphs that come with the package."""
+
+from __future__ import annotations
+
+from importlib import resources
+
+from ..graph import Graph
+from ..graph.errors import check_choice
+from ..graph.formats import read
+
+NAMES = ("cifar10",)
+
+
+def example(name: str) -> Graph:
+    """Return a bundled graph. `cifar10` is the training graph of a small convolutional network."""
+    check_choice("example", name, NAMES)
+    with resources.as_file(resources.files(__name__) / f"{name}.pb") as path:
+        return read(path)

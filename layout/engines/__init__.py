@@ -1,0 +1,1 @@
+"""The engines that give a view its coordinates."""

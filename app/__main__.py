@@ -1,0 +1,5 @@
+"""`python -m flowscope`."""
+
+from .cli import main
+
+main()

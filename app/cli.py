@@ -1,0 +1,91 @@
+"""The `flowscope` command."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import click
+
+from . import __version__
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="flowscope", message="%(prog)s %(version)s")
+def flowscope() -> None:
+    """Draw a machine-learning model's graph."""
+
+
+@flowscope.command()
+@click.argument("file", required=False)
+@click.option("-o", "--output", required=True, metavar="OUT", help="The file to write: .svg, .png, .pdf or .json.")
+@click.option("--example", metavar="NAME", help="Draw a bundled graph in place of FILE: cifar10.")
+@click.option("--depth", default="1", metavar="N|all", help="How many levels to show. The default is 1.")
+@click.option("--expand", multiple=True, metavar="ID", help="Also open this group. Can be repeated.")
+@click.option("--engine", default="force", metavar="force", help="What places the nodes.")
+@click.option("--flow", default="up", metavar="up|down|right", help="The direction in which data flows.")
+@click.option(
+    "--without",
+    multiple=True,
+    metavar="STAGE,...",
+    help="Skip stages: strip, group, infer, templates, series, extract.",
+)
+@click.option("--color", default="structure", metavar="structure|none", help="What the groups' colours show.")
+@click.option("--seed", default=0, metavar="N", help="Another seed may give another left-to-right order.")
+@click.option("--aside", multiple=True, metavar="ID", help="Move this node to the auxiliary column. Can be repeated.")
+@click.option("--keep", multiple=True, metavar="ID", help="Keep this node in the main graph. Can be repeated.")
+@click.option("--legend", is_flag=True, help="Explain the marks below the picture.")
+@click.option("--dpi", type=float, metavar="N", help="A PNG's resolution. The default is 150, or less if it is huge.")
+def draw(
+    file: str | None, output: str, example: str | None, depth: str, without: Sequence[str], dpi: float | None, **rest: Any
+) -> None:
+    """Draw the graph in FILE.
+
+    FILE is a GraphDef (binary or text), a MetaGraphDef, an event file, a log directory or an ONNX model.
+    """
+    import flowscope as fs
+
+    from .render.files import output_suffix
+
+    if (file is None) == (example is None):
+        raise click.UsageError("give either a FILE or --example")
+    output_suffix(output)
+    levels: Any = int(depth) if depth.isdecimal() else depth
+    stages = [stage.strip() for listed in without for stage in listed.split(",") if stage.strip()]
+    source = fs.example(example) if example is not None else str(file)
+    fs.draw(source, depth=levels, without=stages, **rest).save(output, dpi=dpi)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command. Bad input ends in one line on stderr and exit status 2."""
+    logging.basicConfig(format="flowscope: %(message)s")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}")
+            status = flowscope.main(arguments, "flowscope", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = BAD_INPUT
+    except click.ClickException as error:
+        _say(f"error: {error.format_message()}")
+        status = BAD_INPUT
+    except click.Abort:
+        status = INTERRUPTED
+    except Exception as error:
+        from .graph import FlowscopeError
+
+        if not isinstance(error, FlowscopeError):
+            raise
+        _say(f"error: {error}")
+        status = BAD_INPUT
+    sys.exit(status or 0)
+
+
+def _say(message: str) -> None:
+    click.echo(f"flowscope: {' '.join(message.splitlines())}", err=True)

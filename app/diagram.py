@@ -1,0 +1,110 @@
+"""`draw`, and the `Diagram` that it returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from . import render
+from .layout import Options, PlaceOptions, Scene
+from .layout.opening import Depth, collapsed, expanded, open_to_depth
+from .layout.pipeline import organise
+from .layout.scene import Flow
+from .layout.stages.placing import EngineName, Placer
+from .loading import Model, load
+from .render.palette import ColorMode
+from .render.picture import paint
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def draw(
+    graph: Model,
+    *,
+    depth: Depth = 1,
+    expand: Iterable[str] = (),
+    engine: EngineName = "force",
+    flow: Flow = "up",
+    without: Iterable[str] = (),
+    color: ColorMode = "structure",
+    seed: int = 0,
+    aside: Iterable[str] = (),
+    keep: Iterable[str] = (),
+    legend: bool = False,
+    options: Options = Options(),
+) -> Diagram:
+    """Lay out a graph, or whatever `load` takes.
+
+    Args:
+        depth: how many levels to show, or `"all"`.
+        expand: ids of further nodes to open.
+        engine: what places the nodes.
+        flow: the direction in which data flows: `"up"`, `"down"` or `"right"`.
+        without: stages to skip, of `strip`, `group`, `infer`, `templates`, `series` and `extract`.
+        color: `"structure"` gives identical groups one colour, and `"none"` leaves all grey.
+        seed: another seed may give another left-to-right order.
+        aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
+        legend: explain the marks below the picture.
+        options: the stages' thresholds.
+
+    Raises:
+        FlowscopeError: if the graph cannot be read, or an argument or id is unknown.
+    """
+    style, placing = render.Style(color, legend), PlaceOptions(engine, flow, seed)
+    rules = options.extract
+    rules = replace(rules, aside=(*rules.aside, *_listed(aside)), keep=(*rules.keep, *_listed(keep)))
+    hierarchy = organise(load(graph), replace(options, extract=rules), _listed(without))
+    opened = expanded(hierarchy.tree, open_to_depth(hierarchy, depth), _listed(expand))
+    return Diagram(Placer(hierarchy, placing), opened, style)
+
+
+def _listed(names: Iterable[str]) -> tuple[str, ...]:
+    """A lone string is one name, not a list of letters."""
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+class Diagram:
+    """One view of a graph, as made by `draw`. It never changes, and shows itself in Jupyter."""
+
+    def __init__(self, placer: Placer, opened: frozenset[int], style: render.Style) -> None:
+        self._placer, self._opened, self._style = placer, opened, style
+        self._scene = placer.scene(opened)
+
+    @property
+    def scene(self) -> Scene:
+        """The finished geometry."""
+        return self._scene
+
+    def expand(self, node_id: str) -> Diagram:
+        """Return the view with this node open, and the groups around it. An op is brought into view."""
+        return Diagram(self._placer, expanded(self._placer.tree, self._opened, [node_id]), self._style)
+
+    def collapse(self, node_id: str) -> Diagram:
+        """Return the view with this node closed."""
+        return Diagram(self._placer, collapsed(self._placer.tree, self._opened, node_id), self._style)
+
+    def why(self, node_id: str) -> str | None:
+        """Say why a node was moved aside, or return None if it was not."""
+        tree = self._placer.tree
+        reason = self._placer.hierarchy.auxiliary.get(tree.nodes[tree.find(node_id)].id)
+        return reason.value if reason else None
+
+    def save(self, path: str | os.PathLike[str], *, dpi: float | None = None) -> None:
+        """Write `.svg`, `.png`, `.pdf` or `.json`, whole or not at all. A PNG has 150 `dpi`, or fewer if it is huge."""
+        render.save(self._scene, path, self._style, dpi=dpi)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw on matplotlib axes, or on a new figure. Data coordinates are the scene's."""
+        from .render.mpl import plot
+
+        return plot(paint(self._scene, self._style), ax)
+
+    def _repr_svg_(self) -> str:
+        return render.to_svg(self._scene, self._style)
+
+    def __repr__(self) -> str:
+        scene = self._scene
+        return f"<Diagram of {self._placer.tree.stripped.graph.name!r}: {len(scene.nodes):,} nodes, {len(scene.edges):,} edges>"

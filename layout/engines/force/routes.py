@@ -1,0 +1,71 @@
+"""Join the routes of the links in each level into whole edges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from flowscope.kernels.basics import Floats, Ints
+
+from ...view import Wire
+from .arrangement import Arrangement
+from .geometry import Geometry
+from .levels import Level
+
+
+class Placed(NamedTuple):
+    """A level at its place in the picture."""
+
+    level: Level
+    plan: Arrangement
+    geometry: Geometry
+    depth: int
+    x: float
+    y: float
+
+
+def join_routes(placed: Sequence[Placed], wires: Sequence[Wire], edge_count: int) -> tuple[Floats, Ints, list[bool]]:
+    """Return the wires' points, where each wire's points start, and for each link of each level whether it is drawn."""
+    if not placed:
+        return np.zeros((0, 2)), np.zeros(1, dtype=np.int64), []
+    pool: dict[int, int] = {}  # levels with one geometry share its points
+    points, size = [], 0
+    for item in placed:
+        if id(item.geometry) not in pool:
+            pool[id(item.geometry)] = size
+            points.append(item.geometry.xy)
+            size += len(item.geometry.xy)
+    links = [len(item.level.edges) for item in placed]
+    base = np.repeat([pool[id(item.geometry)] for item in placed], links)
+    first = base + np.concatenate([item.geometry.start[:-1] for item in placed])
+    stop = base + np.concatenate([item.geometry.start[1:] for item in placed])
+    backward = np.concatenate([item.plan.backward for item in placed])
+    origin = np.repeat([(item.x, item.y) for item in placed], links, axis=0)
+    # An edge leaves the groups around its source, innermost first, crosses its home, and enters those around its target.
+    stage = np.array(
+        [
+            item.depth * ((link.source >= item.level.problem.boxes) - (link.target >= item.level.problem.boxes))
+            for item in placed
+            for link in item.level.problem.links
+        ],
+        dtype=np.int64,
+    )
+    bundles = [edges for item in placed for edges in item.level.edges]
+    wire_of = np.full(edge_count, -1)
+    wire_of[[wire.edges[0] for wire in wires]] = np.arange(len(wires))
+    wire = wire_of[np.fromiter(chain.from_iterable(bundles), np.int64)]
+    link = np.repeat(np.arange(len(bundles)), np.fromiter(map(len, bundles), np.int64))[wire >= 0]
+    wire = wire[wire >= 0]
+    order = np.lexsort((stage[link], wire))
+    wire, link = wire[order], link[order]
+
+    counts = (stop - first)[link]
+    ends = np.concatenate([[0], np.cumsum(counts)])
+    step = np.arange(ends[-1]) - np.repeat(ends[:-1], counts)
+    of = np.repeat(link, counts)
+    xy = np.concatenate(points)[np.where(backward[of], stop[of] - 1 - step, first[of] + step)] + origin[of]
+    drawn = np.bincount(link, minlength=len(bundles)) > 0
+    return xy, ends[np.searchsorted(wire, np.arange(len(wires) + 1))], drawn.tolist()

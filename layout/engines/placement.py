@@ -1,0 +1,32 @@
+"""What an engine is asked for, and what it gives back."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from flowscope.kernels.basics import Floats, Ints
+
+from ..figures import Figures
+from ..scene import SceneLabel
+from ..view import View
+
+Box = tuple[float, float, float, float]
+"""Left, top, width and height."""
+
+
+class Placement(NamedTuple):
+    """Wire w of the view runs through the points `xy[start[w]:start[w + 1]]`. `titles` are open nodes' label offsets."""
+
+    width: float
+    height: float
+    boxes: dict[int, Box]
+    titles: dict[int, float]
+    xy: Floats
+    start: Ints
+    labels: list[SceneLabel]
+
+
+class Engine(Protocol):
+    """Places the views of one hierarchy, and may keep what it can use again."""
+
+    def place(self, view: View, figures: Figures) -> Placement: ...

@@ -1,0 +1,128 @@
+"""How much room each visible node takes: its text, its outline and the icons beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from flowscope.graph import EdgeKind
+
+from . import metrics
+from .scene import EDGE_NAMES, Flow, SceneIcon
+from .view import View
+
+MAX_CONSTANTS = 3
+MAX_LOGS = 3
+MAX_PROXIES = 5
+
+
+class Icon(NamedTuple):
+    kind: Literal["constant", "log", "proxy"]
+    label: str
+    refers: tuple[str, ...]
+    link: int = EdgeKind.DATA
+
+
+class Footprint(NamedTuple):
+    """A node's outline, and how far it reaches from its centre with its icons."""
+
+    width: float
+    height: float
+    left: float
+    right: float
+    above: float
+    below: float
+    is_round: bool
+
+
+class Figures:
+    """Icons stand where no edge attaches: inputs left and outputs right, or above and below if the flow is sideways."""
+
+    def __init__(self, view: View, flow: Flow) -> None:
+        self.tree = tree = view.hierarchy.tree
+        self.sideways = flow == "right"
+        self.op_count: list[int] = tree.op_count[view.nodes].tolist()
+        self.details = dict(zip(view.nodes, map(self._detail, view.nodes, self.op_count), strict=True))
+        self.inputs: dict[int, list[Icon]] = {}
+        self.outputs: dict[int, list[Icon]] = {}
+        stripped = tree.stripped
+        for node in view.nodes:
+            op = tree.nodes[node].op
+            if op in stripped.constants:
+                self.inputs[node] = _at_most(MAX_CONSTANTS, self._op_icons("constant", stripped.constants[op]))
+            if op in stripped.logs:
+                self.outputs[node] = _at_most(MAX_LOGS, self._op_icons("log", stripped.logs[op]))
+        proxies: dict[tuple[int, bool], list[Icon]] = {}
+        for host, incoming, other, kind in view.proxies:
+            icon = Icon("proxy", tree.nodes[other].label, (tree.nodes[other].id,), kind)
+            proxies.setdefault((host, incoming), []).append(icon)
+        for (host, incoming), icons in proxies.items():
+            (self.inputs if incoming else self.outputs).setdefault(host, []).extend(_at_most(MAX_PROXIES, icons))
+
+    def _detail(self, index: int, op_count: int) -> str:
+        node = self.tree.nodes[index]
+        if node.kind != "op":
+            return f"{op_count:,} ops" if op_count != 1 else "1 op"
+        op_type = self.tree.stripped.graph.ops[node.op].type
+        return "" if op_type.lower() in node.label.lower().replace("_", "") else op_type
+
+    def _op_icons(self, kind: Literal["constant", "log"], ops: Sequence[int]) -> list[Icon]:
+        guests = map(self.tree.stripped.graph.ops.__getitem__, ops)
+        return [Icon(kind, op.segments[-1], (op.name,)) for op in guests]
+
+    def closed_size(self, index: int) -> tuple[float, float]:
+        node = self.tree.nodes[index]
+        if node.kind == "op":
+            return metrics.op_size(node.label, self.details[index])
+        op_count = int(self.tree.op_count[index])
+        return metrics.group_size(node.label, self.details[index], op_count, node.kind == "series")
+
+    def footprint(self, node: int, size: tuple[float, float] | None = None) -> Footprint:
+        """The room for a closed node, or for an open one of this size."""
+        width, height = size or self.closed_size(node)
+        left = right = width / 2
+        above = below = height / 2
+        if node in self.inputs or node in self.outputs:
+            in_width, in_height = _stack_size(self.inputs.get(node, ()))
+            out_width, out_height = _stack_size(self.outputs.get(node, ()))
+            if self.sideways:
+                left = right = max(width, in_width, out_width) / 2
+                above += in_height and in_height + metrics.ICON_GAP / 2
+                below += out_height and out_height + metrics.ICON_GAP / 2
+            else:
+                above = below = max(height, in_height, out_height) / 2
+                left += in_width and in_width + metrics.ICON_GAP
+                right += out_width and out_width + metrics.ICON_GAP
+        return Footprint(width, height, left, right, above, below, self.tree.nodes[node].kind == "op")
+
+    def icons(self, node: int, x: float, y: float, width: float, height: float) -> Iterator[SceneIcon]:
+        """Place the icons around the node's box."""
+        host = self.tree.nodes[node].id
+        for incoming, icons in ((True, self.inputs.get(node)), (False, self.outputs.get(node))):
+            if not icons:
+                continue
+            widest, tall = _stack_size(icons)
+            if self.sideways:
+                top = y - metrics.ICON_GAP / 2 - tall if incoming else y + height + metrics.ICON_GAP / 2
+            else:
+                top = y + (height - tall) / 2
+            for kind, label, refers, link in icons:
+                own = metrics.icon_width(label)
+                if self.sideways:
+                    left = x + (width - widest) / 2
+                else:
+                    left = x - metrics.ICON_GAP - own if incoming else x + width + metrics.ICON_GAP
+                yield SceneIcon(kind, host, refers, left, top, own, metrics.ICON_HEIGHT, label, incoming, EDGE_NAMES[link])
+                top += metrics.ICON_HEIGHT
+
+
+def _at_most(limit: int, icons: list[Icon]) -> list[Icon]:
+    if len(icons) <= limit:
+        return icons
+    hidden = icons[limit - 1 :]
+    refers = tuple([icon.refers[0] for icon in hidden])
+    return [*icons[: limit - 1], Icon(icons[0].kind, f"{len(hidden):,} more", refers, min(i.link for i in hidden))]
+
+
+def _stack_size(icons: Sequence[Icon]) -> tuple[float, float]:
+    return max([metrics.icon_width(icon.label) for icon in icons], default=0.0), metrics.ICON_HEIGHT * len(icons)

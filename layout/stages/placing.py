@@ -1,0 +1,114 @@
+"""Stage 5: give the visible nodes and edges their coordinates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal, get_args
+
+import numpy as np
+
+from flowscope.graph import OptionError
+from flowscope.graph.errors import check_choice
+
+from ..engines.force.engine import ForceEngine
+from ..engines.placement import Engine, Placement
+from ..figures import Figures
+from ..hierarchy import Hierarchy
+from ..metrics import edge_widths
+from ..opening import Depth, expanded, open_to_depth
+from ..scene import EDGE_NAMES, Flow, Scene, SceneEdge, SceneNode
+from ..tensors import Tensors
+from ..tree import ROOT
+from ..view import View
+
+EngineName = Literal["force"]
+
+
+@dataclass(frozen=True)
+class PlaceOptions:
+    """The engine, the direction in which data flows, and the seed of the search for an order with few crossings."""
+
+    engine: EngineName = "force"
+    flow: Flow = "up"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("engine", self.engine, get_args(EngineName))
+        check_choice("flow", self.flow, get_args(Flow))
+        if not isinstance(self.seed, int):
+            raise OptionError(f"seed must be a whole number, not {self.seed!r}")
+
+
+def place(
+    hierarchy: Hierarchy, options: PlaceOptions = PlaceOptions(), *, depth: Depth = 1, expand: Iterable[str] = ()
+) -> Scene:
+    """Lay out the hierarchy, opened to `depth` and at the nodes in `expand`. Closed groups cost nothing.
+
+    Raises:
+        OptionError: if the depth makes no sense, or an id is unknown.
+    """
+    return Placer(hierarchy, options).scene(expanded(hierarchy.tree, open_to_depth(hierarchy, depth), expand))
+
+
+class Placer:
+    """Makes the scenes of one hierarchy. Work that one view has done is not repeated for the next."""
+
+    def __init__(self, hierarchy: Hierarchy, options: PlaceOptions) -> None:
+        self.hierarchy, self.tree, self.options = hierarchy, hierarchy.tree, options
+        self.tensors = Tensors(self.tree.stripped)
+        self.engine: Engine = ForceEngine(hierarchy, self.tensors, options.flow, options.seed)
+        self.members: dict[int, tuple[str, ...]] = {}
+
+    @cached_property
+    def stripped(self) -> tuple[str, ...]:
+        ops = self.tree.stripped.graph.ops
+        return tuple([ops[op].name for op in self.tree.stripped.removed])
+
+    def scene(self, opened: frozenset[int]) -> Scene:
+        view = View(self.hierarchy, opened)
+        figures = Figures(view, self.options.flow)
+        placement = self.engine.place(view, figures)
+        hosts = sorted(figures.inputs.keys() | figures.outputs.keys())
+        return Scene(
+            placement.width,
+            placement.height,
+            tuple(self._nodes(view, figures, placement)),
+            tuple([icon for host in hosts for icon in figures.icons(host, *placement.boxes[host])]),
+            tuple(self._edges(view, placement)),
+            self.stripped,
+            tuple(placement.labels),
+        )
+
+    def _nodes(self, view: View, figures: Figures, placement: Placement) -> Iterator[SceneNode]:
+        nodes, templates, auxiliary = self.tree.nodes, self.hierarchy.templates, self.hierarchy.auxiliary
+        for index, parent in zip(view.nodes, self.tree.parent[view.nodes].tolist(), strict=True):
+            node, is_open = nodes[index], index in view.opened
+            if not is_open and index not in self.members:
+                self.members[index] = self.tree.members(index)
+            yield SceneNode(
+                node.id,
+                node.kind,
+                node.label,
+                None if parent == ROOT else nodes[parent].id,
+                *placement.boxes[index],
+                is_open,
+                node.id in auxiliary,
+                templates.get(node.id),
+                () if is_open else self.members[index],
+                figures.details[index],
+                templates.get(nodes[node.children[0]].id) if node.kind == "series" else None,
+                placement.titles.get(index, 0.0),
+            )
+
+    def _edges(self, view: View, placement: Placement) -> Iterator[SceneEdge]:
+        nodes = self.tree.nodes
+        carried = [self.tensors.describe(self.tensors.on(wire.edges)) for wire in view.wires]
+        widths = edge_widths(np.array([size for _, size in carried], dtype=np.float64)).tolist()
+        xy = np.round(placement.xy, 2) + 0.0  # adding zero turns -0.0 into 0.0
+        packed, spans = xy.tobytes(), pairwise((placement.start * 2 * xy.itemsize).tolist())
+        for wire, (label, _), width, (start, stop) in zip(view.wires, carried, widths, spans, strict=True):
+            kind = EDGE_NAMES[self.tree.kind_of(wire.edges)]
+            yield SceneEdge(nodes[wire.source].id, nodes[wire.target].id, kind, packed[start:stop], width, label)

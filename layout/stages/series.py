@@ -1,0 +1,140 @@
+"""Stage 2, continued: fold numbered runs of like siblings into one node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from flowscope.graph.names import Namer
+from flowscope.graph.roles import closes_loop
+
+from ..hierarchy import Hierarchy
+from ..tree import Node, Tree
+from .templates import structure_classes
+
+_NUMBERED = re.compile(r"(.*?)([_.\- ]?)(?<![0-9])([0-9]{1,9})", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class SeriesOptions:
+    """Runs shorter than `min_length` stay unfolded."""
+
+    min_length: int = 4
+
+
+class _Member(NamedTuple):
+    number: int
+    node: int
+    stem: str
+    separator: str
+
+
+def fold_series(hierarchy: Hierarchy, options: SeriesOptions = SeriesOptions()) -> Hierarchy:
+    """Fold each run of consecutively numbered ops of one type, or of identical groups, into a series.
+
+    An unnumbered name counts as number 0, so `add` joins `add_1`. A run stays unfolded if data leaves it and comes
+    back, since the series would then draw as a cycle that the model does not have. Fold before `extract`, whose
+    findings do not carry over.
+    """
+    tree = hierarchy.tree
+    folder = _Folder(hierarchy, max(options.min_length, 2))
+    for group in tree.groups:
+        if tree.nodes[group].kind == "group" and len(tree.nodes[group].children) >= options.min_length:
+            folder.fold(group)
+    if len(folder.drafts) > len(tree.nodes):
+        tree = Tree.build(tree.stripped, folder.drafts, tree.aliases)
+    return Hierarchy(tree, hierarchy.templates)
+
+
+class _Folder:
+    def __init__(self, hierarchy: Hierarchy, min_length: int) -> None:
+        self.hierarchy, self.tree, self.min_length = hierarchy, hierarchy.tree, min_length
+        self.drafts = list(self.tree.nodes)
+
+    @cached_property
+    def namer(self) -> Namer:
+        return Namer(node.id for node in self.tree.nodes)
+
+    @cached_property
+    def twins(self) -> Mapping[str, int]:
+        """Series need to know identical groups even when colouring them is switched off."""
+        if self.hierarchy.templates:
+            return self.hierarchy.templates
+        return {self.tree.nodes[group].id: twin for group, twin in structure_classes(self.tree).items()}
+
+    def fold(self, group: int) -> None:
+        parent = self.drafts[group]
+        runs = sorted(self.runs(parent), key=lambda run: (-len(run), run[0].node))
+        if not runs:
+            return
+        flow = _Flow(self.tree, group)
+        replaced: dict[int, int] = {}
+        for run in runs:
+            members = [member.node for member in run]
+            if flow.merge(members):
+                last = run[-1]
+                name = f"{last.stem}{last.separator}[{run[0].number}-{last.number}]"
+                series_id = self.namer.claim(f"{parent.id}/{name}" if parent.id else name)
+                replaced.update(dict.fromkeys(members, len(self.drafts)))
+                self.drafts.append(Node(series_id, "series", f"{last.stem} ×{len(run)}".lstrip(), members))
+        children = dict.fromkeys(replaced.get(child, child) for child in parent.children)
+        self.drafts[group] = parent._replace(children=tuple(children))
+
+    def runs(self, parent: Node) -> Iterator[list[_Member]]:
+        stems: dict[str, list[_Member]] = {}
+        for child in parent.children:
+            label = self.tree.nodes[child].label
+            match = _NUMBERED.fullmatch(label) if label[-1:].isdigit() else None
+            member = _Member(int(match[3]), child, match[1], match[2]) if match else _Member(0, child, label, "")
+            stems.setdefault(member.stem, []).append(member)
+        for members in stems.values():
+            if len(members) >= self.min_length:
+                ranked = enumerate(sorted(members))
+                for _, items in groupby(ranked, lambda item: (item[1].number - item[0], self.likeness(item[1].node))):
+                    run = [member for _, member in items]
+                    if len(run) >= self.min_length:
+                        yield run
+
+    def likeness(self, index: int) -> Hashable:
+        node = self.tree.nodes[index]
+        if node.kind == "op":
+            op = self.tree.stripped.graph.ops[node.op]
+            return op.dialect, op.type
+        return self.twins.get(node.id, node.id)
+
+
+class _Flow:
+    """Which of a group's children lead to which, as runs are merged one after another."""
+
+    def __init__(self, tree: Tree, group: int) -> None:
+        ops, edges = tree.stripped.graph.ops, tree.stripped.edges
+        self.after: dict[int, set[int]] = {child: set() for child in tree.nodes[group].children}
+        self.before: dict[int, set[int]] = {child: set() for child in self.after}
+        for (source, target), bundle in tree.bundles(group).items():
+            producers = (ops[edges.source[edge]] for edge in bundle)
+            if not all(closes_loop(op.dialect, op.type) for op in producers):
+                self.after[source].add(target)
+                self.before[target].add(source)
+
+    def merge(self, members: list[int]) -> bool:
+        """Merge the members into the first, unless a path leaves one of them and comes to another."""
+        inside = set(members)
+        # Neighbours that a member already exchanges data with, both ways, are a cycle with or without the series.
+        onward = {other for member in members for other in self.after[member] - self.before[member]} - inside
+        back = {other for member in members for other in self.before[member] - self.after[member]} - inside
+        seen, frontier = inside | onward, onward
+        while frontier and back:
+            if not back.isdisjoint(frontier):
+                return False
+            frontier = {other for node in frontier for other in self.after[node]} - seen
+            seen |= frontier
+        for forward, backward in ((self.after, self.before), (self.before, self.after)):
+            forward[members[0]] = {other for member in members for other in forward.pop(member)} - inside
+            for other in forward[members[0]]:
+                backward[other] -= backward[other] & inside
+                backward[other].add(members[0])
+        return True

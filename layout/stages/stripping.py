@@ -1,0 +1,67 @@
+"""Stage 1: take constants and log ops out of the graph. They come back as icons on the ops that they served."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+
+from flowscope.graph import EdgeKind, Edges, Graph, Role, inline
+
+
+@dataclass(frozen=True)
+class StripOptions:
+    """Which roles to take out."""
+
+    constants: bool = True
+    logs: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Stripped:
+    """A graph, and which of its ops are left to lay out. Ops are positions in `graph.ops`.
+
+    `edges` are those between kept ops. `constants` and `logs` map a kept op to the removed ops shown on it.
+    """
+
+    graph: Graph
+    kept: tuple[int, ...]
+    removed: tuple[int, ...]
+    edges: Edges
+    constants: Mapping[int, tuple[int, ...]]
+    logs: Mapping[int, tuple[int, ...]]
+
+
+def strip(graph: Graph, options: StripOptions = StripOptions()) -> Stripped:
+    """Inline the graph's calls, then remove its constants and log ops.
+
+    Edges to and from a removed op go with it; none is rewired, so none is invented.
+    If nothing else would be left to see, everything is kept.
+    """
+    graph = inline(graph)
+    roles = [op.role for op in graph.ops]
+    constant = np.array([role is Role.CONSTANT for role in roles], dtype=bool) & options.constants
+    log = np.array([role is Role.LOG for role in roles], dtype=bool) & options.logs
+    kept = ~(constant | log)
+    if not kept.any():
+        kept, constant, log = ~kept, kept, kept
+    edges = graph.edges
+    read = edges.select(constant[edges.source] & kept[edges.target])
+    logged = edges.select(log[edges.target] & kept[edges.source] & (edges.kind != EdgeKind.CONTROL))
+    return Stripped(
+        graph,
+        kept=tuple(np.flatnonzero(kept).tolist()),
+        removed=tuple(np.flatnonzero(~kept).tolist()),
+        edges=edges.select(kept[edges.source] & kept[edges.target]),
+        constants=_by_host(read.target.tolist(), read.source.tolist()),
+        logs=_by_host(logged.source.tolist(), logged.target.tolist()),
+    )
+
+
+def _by_host(hosts: list[int], guests: list[int]) -> Mapping[int, tuple[int, ...]]:
+    found: dict[int, list[int]] = {}
+    for host, guest in zip(hosts, guests, strict=True):
+        found.setdefault(host, []).append(guest)
+    return MappingProxyType({host: tuple(dict.fromkeys(ops)) for host, ops in found.items()})

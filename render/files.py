@@ -1,0 +1,61 @@
+"""Save a scene in the format that a file's name asks for."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from pathlib import Path
+
+from flowscope.graph import OptionError, WriteError
+from flowscope.layout import Scene
+
+from .picture import Style, paint
+from .svg import svg_text
+
+SUFFIXES = (".svg", ".png", ".pdf", ".json")
+
+
+def to_svg(scene: Scene, style: Style = Style()) -> str:
+    """Return the scene as a standalone SVG document."""
+    return svg_text(paint(scene, style))
+
+
+def save(scene: Scene, path: str | os.PathLike[str], style: Style = Style(), *, dpi: float | None = None) -> None:
+    """Write `.svg`, `.png`, `.pdf` or `.json`. The file is written whole or not at all. `dpi` is for PNG.
+
+    Raises:
+        OptionError: if the name has another ending.
+        LimitError: if a PNG would be too large at this `dpi`.
+        WriteError: if the file cannot be written.
+    """
+    suffix = output_suffix(path)
+    if suffix == ".json":
+        data = scene.to_json().encode()
+    elif suffix == ".svg":
+        data = to_svg(scene, style).encode()
+    else:
+        from . import mpl
+
+        data = mpl.png_bytes(paint(scene, style), dpi) if suffix == ".png" else mpl.pdf_bytes(paint(scene, style))
+    try:
+        _replace(Path(path).resolve(), data)
+    except OSError as error:
+        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def output_suffix(path: str | os.PathLike[str]) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise OptionError(f"cannot tell what to write to {path}; end the name in {', '.join(SUFFIXES)}")
+    return suffix
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".flowscope-{secrets.token_hex(6)}")
+    try:
+        draft.write_bytes(data)
+        if path.is_file():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

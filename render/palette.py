@@ -1,0 +1,43 @@
+"""Colours."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Literal
+
+ColorMode = Literal["structure", "none"]
+
+PAPER = "#ffffff"
+INK = "#1c2329"
+FAINT_INK = "#57616b"
+UNIQUE = "#e4e7ea"
+OUTLINE = "#7b858f"
+RULE = "#c5cbd1"
+EDGES = {"data": "#98a2ac", "control": "#7b858f", "reference": "#d98a00"}
+
+# Paul Tol's "light" scheme, which was made for labelled cells and stays distinct under the common colour blindnesses.
+TEMPLATES = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00")
+_TINTS = (0.18, 0.6, 0.4)  # for each further round of the scheme
+
+
+@cache
+def mix(colour: str, other: str, share: float) -> str:
+    """The colour with this share of the other."""
+    channels = zip(bytes.fromhex(colour[1:]), bytes.fromhex(other[1:]), strict=True)
+    return "#" + bytes(round(ours + share * (theirs - ours)) for ours, theirs in channels).hex()
+
+
+def group_fill(template: int | None) -> str:
+    if template is None:
+        return UNIQUE
+    turn, index = divmod(template, len(TEMPLATES))
+    return mix(TEMPLATES[index], PAPER, _TINTS[turn % len(_TINTS)])
+
+
+def group_outline(template: int | None) -> str:
+    return OUTLINE if template is None else mix(TEMPLATES[template % len(TEMPLATES)], INK, 0.4)
+
+
+def template_tag(template: int | None) -> str:
+    """Once the colours repeat, a number tells the templates apart."""
+    return "" if template is None or template < len(TEMPLATES) else str(template + 1)

@@ -1,0 +1,71 @@
+"""Turn a scene into the one list of shapes that every writer draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from flowscope.graph.errors import check_choice
+from flowscope.layout import Scene, SceneLabel, SceneNode
+from flowscope.layout.metrics import EDGE_TEXT, HEADING_TEXT
+
+from . import palette
+from .edges import edge_shapes
+from .legend import with_legend
+from .nodes import MIDLINE, closed_shapes, icon_shapes, open_shapes, template_of
+from .shapes import Element, Line, Paint, Picture, Text
+
+
+@dataclass(frozen=True)
+class Style:
+    """What the groups' colours show, and whether a legend is drawn."""
+
+    color: palette.ColorMode = "structure"
+    legend: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("color mode", self.color, get_args(palette.ColorMode))
+
+
+def paint(scene: Scene, style: Style) -> Picture:
+    coloured = style.color == "structure"
+    nodes = {node.id: node for node in scene.nodes}
+
+    def template(node: SceneNode | None) -> int | None:
+        return template_of(node) if node and coloured else None
+
+    depths: dict[str | None, int] = {None: -1}
+    elements = []
+    for node in scene.nodes:
+        if node.open:
+            depths[node.id] = depths[node.parent] + 1
+            shapes = open_shapes(node, template(node), depths[node.id])
+            elements.append(Element(f"{node.kind} open", shapes, (("id", node.id),), node.id))
+    # Where edges share a trunk, the solid ones cover the dashed.
+    for edge in sorted(scene.edges, key=lambda edge: (edge.kind != "control", edge.kind == "data")):
+        ends = (("source", edge.source), ("target", edge.target))
+        title = f"{edge.source} → {edge.target}" + (edge.label and f": {edge.label}")
+        elements.append(Element(f"edge {edge.kind}", edge_shapes(edge.points, edge.kind, edge.width), ends, title))
+    for icon in scene.icons:
+        other = nodes.get(icon.refers[0]) if icon.kind == "proxy" else None
+        shapes = icon_shapes(icon, nodes[icon.host], other, template(other))
+        elements.append(Element(f"icon {icon.kind}", shapes, (("host", icon.host),), ", ".join(icon.refers[:20])))
+    for node in scene.nodes:
+        if not node.open:
+            elements.append(Element(node.kind, closed_shapes(node, template(node)), (("id", node.id),), node.id))
+    elements += map(_label, scene.labels)
+    picture = Picture(scene.width, scene.height, elements)
+    return with_legend(picture, scene, coloured) if style.legend else picture
+
+
+def _label(label: SceneLabel) -> Element:
+    if label.kind == "shape":
+        baseline = label.y + label.height / 2 + MIDLINE * EDGE_TEXT.size
+        text = Text(EDGE_TEXT.fit(label.text)[0], label.x + label.width / 2, baseline, EDGE_TEXT.size, palette.FAINT_INK)
+        return Element("label", [text])
+    bottom = label.y + label.height
+    rule = Line(np.array([(label.x, bottom), (label.x + label.width, bottom)]), Paint(None, palette.RULE, 0.6))
+    text = Text(HEADING_TEXT.fit(label.text)[0], label.x, bottom - 4, HEADING_TEXT.size, palette.FAINT_INK, "start")
+    return Element("heading", [rule, text])
