@@ -9,7 +9,9 @@ from .basics import Floats, Ints, group_by, sort_by
 from .curves import across_at
 from .jit import kernel
 
-_CLEARANCE = 4.0  # from the middle of an edge to a label
+_CLEARANCE = 5.0  # from the middle of an edge to a label
+_DROP = 2.0  # away from the arrowhead
+_HALF_STROKE = 2.0
 _RISE = 0.87  # of a gap's height that a curve climbs per unit of its parameter, halfway
 
 
@@ -38,8 +40,9 @@ def place_labels(
             continue
         for segment in segments[first:stop]:
             tail, head = leaves[segment], enters[segment]
-            half = min(0.5, band / (2.0 * _RISE * (passages.low_y[head] - passages.high_y[tail])))
-            one, other = across_at(passages, tail, head, 0.5 - half), across_at(passages, tail, head, 0.5 + half)
+            rise = _RISE * (passages.low_y[head] - passages.high_y[tail])
+            one = across_at(passages, tail, head, max(0.0, 0.5 - (band / 2 + _HALF_STROKE + _DROP) / rise))
+            other = across_at(passages, tail, head, min(1.0, 0.5 + (band / 2 + _HALF_STROKE - _DROP) / rise))
             low[segment], high[segment] = min(one, other) - _CLEARANCE, max(one, other) + _CLEARANCE
         sort_by(segments, first, stop, low, spare)
         taken = -1e300
@@ -54,7 +57,7 @@ def place_labels(
                     before = fits_before and (not fits_after or (i == first and i + 1 < stop))
                     chosen[own] = segment
                     x[own] = low[segment] - across[own] / 2 if before else high[segment] + across[own] / 2
-                    y[own] = (passages.high_y[leaves[segment]] + passages.low_y[enters[segment]]) / 2
+                    y[own] = (passages.high_y[leaves[segment]] + passages.low_y[enters[segment]]) / 2 - _DROP
                     taken = max(taken, x[own] + across[own] / 2)
             taken = max(taken, high[segment])
     return chosen, x, y

@@ -67,6 +67,7 @@ class SceneEdge(NamedTuple):
     route: bytes  # `points`, packed
     width: float = 1.0
     label: str = ""
+    backward: bool = False  # whether it closes a cycle, and so runs against the flow
 
     @property
     def points(self) -> Floats:

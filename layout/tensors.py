@@ -9,6 +9,7 @@ from flowscope.graph import TensorSpec
 from .stages.stripping import Stripped
 
 _PORTS = 1 << 32
+_LONGEST_NAME = 16  # of a symbolic dimension; exporters make up longer ones that say nothing
 _MAX_ELEMENTS = 1 << 62
 
 
@@ -43,4 +44,5 @@ class Tensors:
 def shape_label(spec: TensorSpec) -> str:
     if spec.shape is None:
         return ""
-    return "×".join("?" if dim is None else str(dim) for dim in spec.shape) or "scalar"
+    known = (dim if isinstance(dim, int) or (dim and len(dim) <= _LONGEST_NAME) else "?" for dim in spec.shape)
+    return "×".join(map(str, known)) or "scalar"

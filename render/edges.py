@@ -3,21 +3,29 @@
 from __future__ import annotations
 
 import math
+from typing import Literal
 
 import numpy as np
 
 from flowscope.kernels.basics import Floats
-from flowscope.layout.scene import EdgeName
+from flowscope.layout.scene import EdgeName, SceneEdge
 
 from . import palette
 from .shapes import Line, Paint, Shape
 
 
-def edge_paint(kind: EdgeName, width: float) -> Paint:
+Look = EdgeName | Literal["loop"]
+
+
+def look_of(edge: SceneEdge) -> Look:
+    return "loop" if edge.backward and edge.kind == "data" else edge.kind
+
+
+def edge_paint(kind: Look, width: float) -> Paint:
     return Paint(None, palette.EDGES[kind], width, (3.0 * width, 2.5 * width) if kind == "control" else ())
 
 
-def edge_shapes(points: Floats, kind: EdgeName, width: float) -> list[Shape]:
+def edge_shapes(points: Floats, kind: Look, width: float) -> list[Shape]:
     """A line and its arrowhead. A reference edge points back at the variable that its op changes."""
     if kind == "reference":
         points = points[::-1]

@@ -8,11 +8,10 @@ import numpy as np
 
 from flowscope.layout import Scene, SceneIcon, SceneNode
 from flowscope.layout.engines.frame import MARGIN
-from flowscope.layout.scene import EdgeName
 from flowscope.layout.text import text_width
 
 from . import palette
-from .edges import edge_shapes
+from .edges import Look, edge_shapes, look_of
 from .nodes import MIDLINE, closed_shapes, glyph, template_of
 from .shapes import Element, Line, Paint, Picture, Shape, Text
 
@@ -20,8 +19,9 @@ _SIZE = 8.0
 _SAMPLE, _ROW, _GAP = 26.0, 20.0, 16.0
 _NARROWEST = 330.0
 _ICONS = {"constant": "constant", "log": "log op", "proxy": "proxy for a node drawn elsewhere"}
-_EDGES: dict[EdgeName, str] = {
+_EDGES: dict[Look, str] = {
     "data": "data; wider is larger",
+    "loop": "data that loops back",
     "control": "control dependency",
     "reference": "changes a variable",
 }
@@ -42,7 +42,7 @@ def with_legend(picture: Picture, scene: Scene, coloured: bool) -> Picture:
     return Picture(width, y + _ROW * 0.75, [*picture.elements, Element("legend", shapes)])
 
 
-def _entries(scene: Scene, coloured: bool) -> Iterator[tuple[str, SceneNode | SceneIcon | EdgeName]]:
+def _entries(scene: Scene, coloured: bool) -> Iterator[tuple[str, SceneNode | SceneIcon | Look]]:
     blank = SceneNode("", "op", "", None, 0, 0, _SAMPLE, 12, False, False, None, ())
     kinds = {node.kind for node in scene.nodes}
     twins = [template for node in scene.nodes if coloured and (template := template_of(node)) is not None]
@@ -56,11 +56,11 @@ def _entries(scene: Scene, coloured: bool) -> Iterator[tuple[str, SceneNode | Sc
         yield "series of like nodes", blank._replace(kind="series", height=15)
     for icon in {icon.kind: icon for icon in scene.icons}.values():
         yield _ICONS[icon.kind], icon._replace(refers=())
-    used = {edge.kind for edge in scene.edges} | {icon.link for icon in scene.icons}
+    used = set(map(look_of, scene.edges)) | {icon.link for icon in scene.icons}
     yield from ((text, kind) for kind, text in _EDGES.items() if kind in used)
 
 
-def _sample(sample: SceneNode | SceneIcon | EdgeName, x: float, middle: float) -> list[Shape]:
+def _sample(sample: SceneNode | SceneIcon | Look, x: float, middle: float) -> list[Shape]:
     if isinstance(sample, SceneNode):
         shapes = closed_shapes(sample._replace(x=x, y=middle - sample.height / 2), sample.template)
         return [shape for shape in shapes if not isinstance(shape, Text)]

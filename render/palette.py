@@ -13,7 +13,7 @@ FAINT_INK = "#57616b"
 UNIQUE = "#e4e7ea"
 OUTLINE = "#7b858f"
 RULE = "#c5cbd1"
-EDGES = {"data": "#98a2ac", "control": "#7b858f", "reference": "#d98a00"}
+EDGES = {"data": "#98a2ac", "loop": "#3b6fb6", "control": "#7b858f", "reference": "#d98a00"}
 
 # Paul Tol's "light" scheme, which was made for labelled cells and stays distinct under the common colour blindnesses.
 TEMPLATES = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00")

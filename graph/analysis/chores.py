@@ -66,8 +66,8 @@ def find_chores(graph: Graph) -> Ints:
     finder.mark_training()
     finder.mark_checkpoints()
     finder.mark_setup()
-    finder.mark_support()
     finder.mark_collectors()
+    finder.mark_support()
     return np.array(finder.chores, dtype=np.int64)
 
 
@@ -105,9 +105,16 @@ class _Finder:
         after = self.consumers.reach(gradients, self.unmarked).difference(gradients)
         # What is differentiated again, as a gradient penalty is, belongs to the model.
         after -= self.producers.reach(gradients, after.__contains__)
-        writers = [op for op in after if mutated_operands(TENSORFLOW, self.types[op])]
-        self.mark(self.producers.reach(writers, after.__contains__), Chore.OPTIMISER)
+        self.mark_updates(after)
         self.mark(self.of_type(TF_OPTIMISERS), Chore.OPTIMISER)
+        # Step counters, Adam's powers and moving averages are updated once the variables have been.
+        updates = [op for op, chore in enumerate(self.chores) if chore is Chore.OPTIMISER]
+        self.mark_updates(self.followers.reach(updates, self.unmarked))
+
+    def mark_updates(self, ops: set[int]) -> None:
+        """Mark those of the ops that change a variable, or compute the change."""
+        writers = [op for op in ops if mutated_operands(TENSORFLOW, self.types[op])]
+        self.mark(self.producers.reach(writers, ops.__contains__), Chore.OPTIMISER)
 
     def mark_checkpoints(self) -> None:
         copies = _READS | TF_ASSIGNS
@@ -148,7 +155,7 @@ class _Finder:
     def mark_collectors(self) -> None:
         """An op that only waits for others, as `init` and `train` do, shares their chore."""
         frontier = self.of_type({"NoOp"})
-        frontier += [index for index, op in enumerate(self.ops) if op.controls and not self.consumers[index]]
+        frontier += [op for op in self.of_type({"Identity"}) if self.ops[op].controls and not self.consumers[op]]
         while frontier:
             op = frontier.pop()
             waits_for = max((self.chores[other] for other in self.leaders[op]), default=Chore.MODEL)
@@ -157,9 +164,6 @@ class _Finder:
                 continue
             if self.types[op] == "NoOp":
                 self.chores[op] = max(waits_for, Chore.INIT)
-                frontier += [other for other in self.followers[op] if self.types[other] == "NoOp"]
                 frontier += [other for other in self.followers[op] if not self.consumers[other]]
-            elif Chore.SAVE <= waits_for <= Chore.OPTIMISER and self.types[op] in self._BOOKKEEPING:
+            elif Chore.SAVE <= waits_for <= Chore.OPTIMISER and self.types[op] == "Identity":
                 self.chores[op] = waits_for
-
-    _BOOKKEEPING = frozenset({"Identity", "AssignAdd", "AssignAddVariableOp", "Assign", "AssignVariableOp"})

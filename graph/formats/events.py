@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -14,15 +14,16 @@ from ..model import Graph
 from .graphdef import decode_graph
 from .records import read_records
 from .tf_files import decode_metagraph
-from .tf_protos import Event, GraphDef, MetaGraphDef
+from .tf_protos import Event, GraphDef, MetaGraphDef, RunMetadata
 
-_NO_GRAPH = "no GraphDef was logged, or its record is truncated; a TensorFlow 1 FileWriter logs one if given the graph"
+_NO_GRAPH = "no op graph was logged, or its record is truncated; log one with FileWriter(dir, graph) or tf.summary.graph"
+_TRACE_PLUGINS = ("graph_run_metadata_graph", "graph_run_metadata")
 
 
 class _Logged(NamedTuple):
     wall_time: float
     data: bytes
-    is_meta: bool
+    message_type: Any
 
 
 def read_event_file(path: Path) -> Graph:
@@ -41,8 +42,8 @@ def read_log_directory(folder: Path) -> Graph:
 
 
 def _last_graph(paths: Iterable[Path]) -> _Logged | None:
-    """As in TensorBoard, a run's last GraphDef wins, and a MetaGraphDef serves only if there is none."""
-    plain = meta = None
+    """As in TensorBoard, a run's last GraphDef wins. A MetaGraphDef or a trace serves only if there is none."""
+    plain = other = None
     for path in paths:
         for record in read_records(path):
             try:
@@ -50,18 +51,27 @@ def _last_graph(paths: Iterable[Path]) -> _Logged | None:
             except DecodeError as error:
                 raise ReadError(f"the records of {path.name} are not TensorBoard events") from error
             if event.graph_def:
-                plain = _Logged(event.wall_time, event.graph_def, is_meta=False)
+                plain = _Logged(event.wall_time, event.graph_def, GraphDef)
             elif event.meta_graph_def:
-                meta = _Logged(event.wall_time, event.meta_graph_def, is_meta=True)
-    return plain or meta
+                other = _Logged(event.wall_time, event.meta_graph_def, MetaGraphDef)
+            for value in event.summary.value:
+                if value.metadata.plugin_data.plugin_name in _TRACE_PLUGINS and value.tensor.string_val:
+                    other = _Logged(event.wall_time, value.tensor.string_val[0], RunMetadata)
+    return plain or other
 
 
 def _decode(logged: _Logged | None, name: str) -> Graph:
     if logged is None:
         raise ReadError(_NO_GRAPH)
     try:
-        if logged.is_meta:
-            return decode_metagraph(MetaGraphDef.FromString(logged.data), name)
-        return decode_graph(GraphDef.FromString(logged.data), name)
+        message = logged.message_type.FromString(logged.data)
     except DecodeError as error:
         raise ReadError("the logged graph is damaged") from error
+    if logged.message_type is MetaGraphDef:
+        return decode_metagraph(message, name)
+    if logged.message_type is RunMetadata:
+        traced = [function.pre_optimization_graph for function in message.function_graphs]
+        if not traced:
+            raise ReadError("the logged trace holds no graph; call a tf.function between trace_on and trace_export")
+        message = max(traced, key=lambda graph: len(graph.node))
+    return decode_graph(message, name)

@@ -14,7 +14,7 @@ from .graphdef import decode_graph
 from .tf_protos import GraphDef, MetaGraphDef
 
 _META_FIELD = re.compile(r"^\s*(meta_info_def|graph_def)\s*:?\s*[{<]", re.MULTILINE)
-_GRAPH_FIELD = re.compile(r"\bnode\s*:?\s*[{<\[]")
+_GRAPH_FIELD = re.compile(r"\bnode\s*(:?\s*[{<]|:\s*\[)")
 _OP_TYPE = re.compile(r"[\w>.\-]+")
 
 

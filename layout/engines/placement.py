@@ -23,6 +23,7 @@ class Placement(NamedTuple):
     titles: dict[int, float]
     xy: Floats
     start: Ints
+    backward: list[bool]
     labels: list[SceneLabel]
 
 

@@ -109,6 +109,7 @@ class Placer:
         widths = edge_widths(np.array([size for _, size in carried], dtype=np.float64)).tolist()
         xy = np.round(placement.xy, 2) + 0.0  # adding zero turns -0.0 into 0.0
         packed, spans = xy.tobytes(), pairwise((placement.start * 2 * xy.itemsize).tolist())
-        for wire, (label, _), width, (start, stop) in zip(view.wires, carried, widths, spans, strict=True):
-            kind = EDGE_NAMES[self.tree.kind_of(wire.edges)]
-            yield SceneEdge(nodes[wire.source].id, nodes[wire.target].id, kind, packed[start:stop], width, label)
+        each = zip(view.wires, carried, widths, spans, placement.backward, strict=True)
+        for (source, target, edges), (label, _), width, (start, stop), backward in each:
+            kind = EDGE_NAMES[self.tree.kind_of(edges)]
+            yield SceneEdge(nodes[source].id, nodes[target].id, kind, packed[start:stop], width, label, backward)

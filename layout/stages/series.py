@@ -73,16 +73,27 @@ class _Folder:
             return
         flow = _Flow(self.tree, group)
         replaced: dict[int, int] = {}
-        for run in runs:
-            members = [member.node for member in run]
-            if flow.merge(members):
-                last = run[-1]
+        for whole in runs:
+            for run in self.foldable(whole, flow):
+                members, last = [member.node for member in run], run[-1]
+                flow.merge(members)
                 name = f"{last.stem}{last.separator}[{run[0].number}-{last.number}]"
                 series_id = self.namer.claim(f"{parent.id}/{name}" if parent.id else name)
                 replaced.update(dict.fromkeys(members, len(self.drafts)))
                 self.drafts.append(Node(series_id, "series", f"{last.stem} ×{len(run)}".lstrip(), members))
         children = dict.fromkeys(replaced.get(child, child) for child in parent.children)
         self.drafts[group] = parent._replace(children=tuple(children))
+
+    def foldable(self, run: list[_Member], flow: _Flow) -> Iterator[list[_Member]]:
+        """The run, or else its stretches that lie wholly before, or wholly after, where data comes back to it."""
+        reentered = flow.reentered([member.node for member in run])
+        if not reentered:
+            yield run
+            return
+        for _, members in groupby(run, lambda member: member.node in reentered):
+            stretch = list(members)
+            if self.min_length <= len(stretch) < len(run) and not flow.reentered([member.node for member in stretch]):
+                yield stretch
 
     def runs(self, parent: Node) -> Iterator[list[_Member]]:
         stems: dict[str, list[_Member]] = {}
@@ -120,21 +131,23 @@ class _Flow:
                 self.after[source].add(target)
                 self.before[target].add(source)
 
-    def merge(self, members: list[int]) -> bool:
-        """Merge the members into the first, unless a path leaves one of them and comes to another."""
+    def reentered(self, members: list[int]) -> set[int]:
+        """The members that a path comes to after it has left one of them."""
         inside = set(members)
         # Neighbours that a member already exchanges data with, both ways, are a cycle with or without the series.
         onward = {other for member in members for other in self.after[member] - self.before[member]} - inside
-        back = {other for member in members for other in self.before[member] - self.after[member]} - inside
-        seen, frontier = inside | onward, onward
-        while frontier and back:
-            if not back.isdisjoint(frontier):
-                return False
-            frontier = {other for node in frontier for other in self.after[node]} - seen
+        back = {member: self.before[member] - self.after[member] - inside for member in members}
+        seen, frontier = set(onward), onward if any(back.values()) else set()
+        while frontier:
+            frontier = {other for node in frontier for other in self.after[node]} - seen - inside
             seen |= frontier
+        return {member for member in members if not back[member].isdisjoint(seen)}
+
+    def merge(self, members: list[int]) -> None:
+        """Merge the members into the first."""
+        inside = set(members)
         for forward, backward in ((self.after, self.before), (self.before, self.after)):
             forward[members[0]] = {other for member in members for other in forward.pop(member)} - inside
             for other in forward[members[0]]:
                 backward[other] -= backward[other] & inside
                 backward[other].add(members[0])
-        return True

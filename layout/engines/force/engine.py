@@ -133,7 +133,7 @@ class ForceEngine:
                 boxes[child] = (across - width / 2, down - height / 2, width, height)
             if around.heading:
                 labels.append(around.heading._replace(x=left + around.heading.x, y=top + around.heading.y))
-        xy, start, drawn = join_routes(placed, view.wires, len(self.tree.stripped.edges))
+        xy, start, backward, drawn = join_routes(placed, view.wires, len(self.tree.stripped.edges))
         first_link = 0
         for level, _, geometry, _, x, y in placed:
             for number, across, down in geometry.labels:
@@ -144,7 +144,7 @@ class ForceEngine:
                     labels.append(SceneLabel("shape", text, *corner, width, EDGE_LABEL_HEIGHT))
             first_link += len(level.edges)
         titles = {group: inside.frame.title_offset for group, inside in measured.items()}
-        return Placement(root.width, root.height, boxes, titles, xy, start, labels)
+        return Placement(root.width, root.height, boxes, titles, xy, start, backward, labels)
 
 
 def _number_labels(level: Level) -> tuple[tuple[int, ...], list[tuple[str, list[int]]]]:

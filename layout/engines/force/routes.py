@@ -27,10 +27,18 @@ class Placed(NamedTuple):
     y: float
 
 
-def join_routes(placed: Sequence[Placed], wires: Sequence[Wire], edge_count: int) -> tuple[Floats, Ints, list[bool]]:
-    """Return the wires' points, where each wire's points start, and for each link of each level whether it is drawn."""
+class Routes(NamedTuple):
+    """The first three are as in `Placement`. `drawn` says for each link of each level whether a wire follows it."""
+
+    xy: Floats
+    start: Ints
+    backward: list[bool]
+    drawn: list[bool]
+
+
+def join_routes(placed: Sequence[Placed], wires: Sequence[Wire], edge_count: int) -> Routes:
     if not placed:
-        return np.zeros((0, 2)), np.zeros(1, dtype=np.int64), []
+        return Routes(np.zeros((0, 2)), np.zeros(1, dtype=np.int64), [], [])
     pool: dict[int, int] = {}  # levels with one geometry share its points
     points, size = [], 0
     for item in placed:
@@ -68,4 +76,5 @@ def join_routes(placed: Sequence[Placed], wires: Sequence[Wire], edge_count: int
     of = np.repeat(link, counts)
     xy = np.concatenate(points)[np.where(backward[of], stop[of] - 1 - step, first[of] + step)] + origin[of]
     drawn = np.bincount(link, minlength=len(bundles)) > 0
-    return xy, ends[np.searchsorted(wire, np.arange(len(wires) + 1))], drawn.tolist()
+    first_link = np.searchsorted(wire, np.arange(len(wires) + 1))
+    return Routes(xy, ends[first_link], backward[link[first_link[:-1]]].tolist(), drawn.tolist())
