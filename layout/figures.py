@@ -14,12 +14,17 @@ from .view import View
 MAX_CONSTANTS = 3
 MAX_LOGS = 3
 MAX_PROXIES = 5
+_SHORT_STACK = 3
+
+Box = tuple[float, float, float, float]
+"""Left, top, width and height."""
 
 
 class Icon(NamedTuple):
     kind: Literal["constant", "log", "proxy"]
     label: str
     refers: tuple[str, ...]
+    incoming: bool
     link: int = EdgeKind.DATA
 
 
@@ -36,7 +41,10 @@ class Footprint(NamedTuple):
 
 
 class Figures:
-    """Icons stand where no edge attaches: inputs left and outputs right, or above and below if the flow is sideways."""
+    """Icons stand where no edge attaches: left and right, or above and below if the flow is sideways.
+
+    Inputs come first and outputs last, unless an engine says that one side of the node is free and the other is not.
+    """
 
     def __init__(self, view: View, flow: Flow) -> None:
         self.tree = tree = view.hierarchy.tree
@@ -54,7 +62,7 @@ class Figures:
                 self.outputs[node] = _at_most(MAX_LOGS, self._op_icons("log", stripped.logs[op]))
         proxies: dict[tuple[int, bool], list[Icon]] = {}
         for host, incoming, other, kind in view.proxies:
-            icon = Icon("proxy", tree.nodes[other].label, (tree.nodes[other].id,), kind)
+            icon = Icon("proxy", tree.nodes[other].label, (tree.nodes[other].id,), incoming, kind)
             proxies.setdefault((host, incoming), []).append(icon)
         for (host, incoming), icons in proxies.items():
             (self.inputs if incoming else self.outputs).setdefault(host, []).extend(_at_most(MAX_PROXIES, icons))
@@ -68,7 +76,7 @@ class Figures:
 
     def _op_icons(self, kind: Literal["constant", "log"], ops: Sequence[int]) -> list[Icon]:
         guests = map(self.tree.stripped.graph.ops.__getitem__, ops)
-        return [Icon(kind, op.segments[-1], (op.name,)) for op in guests]
+        return [Icon(kind, op.segments[-1], (op.name,), kind == "constant") for op in guests]
 
     def closed_size(self, index: int) -> tuple[float, float]:
         node = self.tree.nodes[index]
@@ -77,41 +85,45 @@ class Figures:
         op_count = int(self.tree.op_count[index])
         return metrics.group_size(node.label, self.details[index], op_count, node.kind == "series")
 
-    def footprint(self, node: int, size: tuple[float, float] | None = None) -> Footprint:
+    def _stacks(self, node: int, side: int) -> tuple[Sequence[Icon], Sequence[Icon]]:
+        """The icons before and after the node. They all go to a free `side` (-1 or 1) if that makes no tall stack."""
+        before, after = self.inputs.get(node, ()), self.outputs.get(node, ())
+        if side and len(before) + len(after) <= max(len(before), len(after), _SHORT_STACK):
+            return ([*after, *before], ()) if side < 0 else ((), [*after, *before])
+        return before, after
+
+    def footprint(self, node: int, size: tuple[float, float] | None = None, side: int = 0) -> Footprint:
         """The room for a closed node, or for an open one of this size."""
         width, height = size or self.closed_size(node)
         left = right = width / 2
         above = below = height / 2
         if node in self.inputs or node in self.outputs:
-            in_width, in_height = _stack_size(self.inputs.get(node, ()))
-            out_width, out_height = _stack_size(self.outputs.get(node, ()))
+            (first_width, first_height), (last_width, last_height) = map(_stack_size, self._stacks(node, side))
             if self.sideways:
-                left = right = max(width, in_width, out_width) / 2
-                above += in_height and in_height + metrics.ICON_GAP / 2
-                below += out_height and out_height + metrics.ICON_GAP / 2
+                left = right = max(width, first_width, last_width) / 2
+                above += first_height and first_height + metrics.ICON_GAP / 2
+                below += last_height and last_height + metrics.ICON_GAP / 2
             else:
-                above = below = max(height, in_height, out_height) / 2
-                left += in_width and in_width + metrics.ICON_GAP
-                right += out_width and out_width + metrics.ICON_GAP
+                above = below = max(height, first_height, last_height) / 2
+                left += first_width and first_width + metrics.ICON_GAP
+                right += last_width and last_width + metrics.ICON_GAP
         return Footprint(width, height, left, right, above, below, self.tree.nodes[node].kind == "op")
 
-    def icons(self, node: int, x: float, y: float, width: float, height: float) -> Iterator[SceneIcon]:
+    def icons(self, node: int, box: Box, side: int) -> Iterator[SceneIcon]:
         """Place the icons around the node's box."""
-        host = self.tree.nodes[node].id
-        for incoming, icons in ((True, self.inputs.get(node)), (False, self.outputs.get(node))):
-            if not icons:
-                continue
-            widest, tall = _stack_size(icons)
+        host, (x, y, width, height) = self.tree.nodes[node].id, box
+        for before, icons in zip((True, False), self._stacks(node, side), strict=True):
             if self.sideways:
-                top = y - metrics.ICON_GAP / 2 - tall if incoming else y + height + metrics.ICON_GAP / 2
+                widest, tall = _stack_size(icons)
+                top = y - metrics.ICON_GAP / 2 - tall if before else y + height + metrics.ICON_GAP / 2
             else:
-                top = y + (height - tall) / 2
-            for kind, label, refers, link in icons:
+                top = y + (height - metrics.ICON_HEIGHT * len(icons)) / 2
+            for kind, label, refers, incoming, link in icons:
                 own = metrics.icon_width(label)
                 if self.sideways:
                     left = x + (width - widest) / 2
                 else:
-                    left = x - metrics.ICON_GAP - own if incoming else x + width + metrics.ICON_GAP
+                    left = x - metrics.ICON_GAP - own if before else x + width + metrics.ICON_GAP
                 yield SceneIcon(kind, host, refers, left, top, own, metrics.ICON_HEIGHT, label, incoming, EDGE_NAMES[link])
                 top += metrics.ICON_HEIGHT
 
@@ -120,8 +132,8 @@ def _at_most(limit: int, icons: list[Icon]) -> list[Icon]:
     if len(icons) <= limit:
         return icons
     hidden = icons[limit - 1 :]
-    refers = tuple([icon.refers[0] for icon in hidden])
-    return [*icons[: limit - 1], Icon(icons[0].kind, f"{len(hidden):,} more", refers, min(i.link for i in hidden))]
+    refers, link = tuple([icon.refers[0] for icon in hidden]), min(icon.link for icon in hidden)
+    return [*icons[: limit - 1], icons[0]._replace(label=f"{len(hidden):,} more", refers=refers, link=link)]
 
 
 def _stack_size(icons: Sequence[Icon]) -> tuple[float, float]:

@@ -26,14 +26,14 @@ class Type(NamedTuple):
 GROUP_TEXT = Type(10.0, 220.0)
 OP_TEXT = Type(9.0, 180.0)
 DETAIL_TEXT = Type(6.5, 130.0)
-ICON_TEXT = Type(7.0, 84.0)
+ICON_TEXT = Type(6.5, 70.0)
 EDGE_TEXT = Type(6.5, 110.0)
 HEADING_TEXT = Type(9.0, 220.0)
 
 STACK_OFFSET = 5.0  # how far the cards behind a series stick out
 TITLE_HEIGHT = 18.0
-ICON_HEIGHT = 9.0
-GLYPH_WIDTH = 13.0  # with the space between an icon's glyph and its label
+ICON_HEIGHT = 8.0
+GLYPH_WIDTH = 12.0  # with the space between an icon's glyph and its label
 ICON_GAP = 10.0  # between an icon and its host, where their link is drawn
 EDGE_LABEL_HEIGHT = 8.0
 
@@ -62,8 +62,13 @@ def group_size(label: str, detail: str, op_count: int, is_series: bool) -> tuple
     return width + extra, height + extra
 
 
+@lru_cache(maxsize=1 << 16)
 def icon_width(label: str) -> float:
     return even(GLYPH_WIDTH + ICON_TEXT.fit(label)[1])
+
+
+def arrow_length(width: Floats) -> Floats:
+    return 6.2 + 0.8 * width
 
 
 def edge_widths(elements: Floats) -> Floats:

@@ -65,13 +65,14 @@ class SceneEdge(NamedTuple):
     target: str
     kind: EdgeName
     route: bytes  # `points`, packed
+    tip: tuple[float, float] | None = None  # of the arrowhead, which starts where the route ends
     width: float = 1.0
     label: str = ""
     backward: bool = False  # whether it closes a cycle, and so runs against the flow
 
     @property
     def points(self) -> Floats:
-        """The route from source to target, as a read-only array of x, y rows."""
+        """The line from source to target, as a read-only array of x, y rows. It leaves out the arrowhead."""
         return np.frombuffer(self.route, dtype=np.float64).reshape(-1, 2)
 
 

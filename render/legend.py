@@ -66,4 +66,7 @@ def _sample(sample: SceneNode | SceneIcon | Look, x: float, middle: float) -> li
         return [shape for shape in shapes if not isinstance(shape, Text)]
     if isinstance(sample, SceneIcon):
         return glyph(sample, x + _SAMPLE - 12, middle, None, None)
-    return edge_shapes(np.array([(x, middle), (x + _SAMPLE, middle)]), sample, 2.0 if sample == "data" else 0.9)
+    if sample == "reference":
+        return edge_shapes(np.array([(x + 7, middle), (x + _SAMPLE, middle)]), (x, middle), sample, 0.9)
+    tip, width = (x + _SAMPLE, middle), 2.0 if sample == "data" else 0.9
+    return edge_shapes(np.array([(x, middle), (x + _SAMPLE - 7, middle)]), tip, sample, width)

@@ -14,6 +14,7 @@ from .shapes import Ellipse, Line, Paint, Rect, Shape, Text
 _RADIUS = 6.0
 _OP = Paint(palette.PAPER, palette.OUTLINE, 0.9)
 _GLYPH = (10.0, 5.5)
+_ARROW = 2.8
 _TAG_SIZE = 5.5
 MIDLINE = 0.35  # from the middle of a line of text to its baseline, in ems
 
@@ -64,9 +65,15 @@ def icon_shapes(icon: SceneIcon, host: SceneNode, stands_for: SceneNode | None, 
         side = host.x if on_left else host.x + host.width
         centre = host.y + host.height / 2
         meets = centre + (0.0 if host.kind == "op" else min(0.5, host.height / 120) * (middle - centre))
-        inset = 0.0 if icon.kind == "proxy" else 2.0
-        link = np.array([(x + _GLYPH[0] - inset if on_left else x + inset, middle), (side, meets)])
-        shapes.insert(0, Line(link, edge_paint(icon.link, 0.6)))
+        near, toward = (x + _GLYPH[0], 1.0) if on_left else (x, -1.0)
+        reach = _ARROW if icon.kind == "proxy" else -2.0
+        shapes.insert(0, Line(np.array([(near + toward * reach, middle), (side, meets)]), edge_paint(icon.link, 0.6)))
+    else:
+        near, toward = x - 0.5, -1.0
+    if icon.kind == "proxy":  # constants and log ops have only one direction
+        base, tip = (near, near + toward * (_ARROW + 0.6)) if icon.incoming else (near + toward * (_ARROW + 0.4), near)
+        head = np.array([(tip, middle), (base, middle - 1.6), (base, middle + 1.6)])
+        shapes.append(Line(head, Paint(palette.EDGES[icon.link])))
     start = icon.x + icon.width - metrics.GLYPH_WIDTH if on_left else icon.x + metrics.GLYPH_WIDTH
     baseline = middle + MIDLINE * ICON_TEXT.size
     text = ICON_TEXT.fit(icon.label)[0]

@@ -47,7 +47,7 @@ def paint(scene: Scene, style: Style) -> Picture:
     for edge in sorted(scene.edges, key=lambda edge: (edge.kind != "control", edge.kind == "data")):
         ends = (("source", edge.source), ("target", edge.target))
         title = f"{edge.source} → {edge.target}" + (edge.label and f": {edge.label}")
-        elements.append(Element(f"edge {edge.kind}", edge_shapes(edge.points, look_of(edge), edge.width), ends, title))
+        elements.append(Element(f"edge {edge.kind}", edge_shapes(edge.points, edge.tip, look_of(edge), edge.width), ends, title))
     for icon in scene.icons:
         other = nodes.get(icon.refers[0]) if icon.kind == "proxy" else None
         shapes = icon_shapes(icon, nodes[icon.host], other, template(other))

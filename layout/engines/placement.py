@@ -6,21 +6,22 @@ from typing import NamedTuple, Protocol
 
 from flowscope.kernels.basics import Floats, Ints
 
-from ..figures import Figures
+from ..figures import Box, Figures
 from ..scene import SceneLabel
 from ..view import View
 
-Box = tuple[float, float, float, float]
-"""Left, top, width and height."""
-
 
 class Placement(NamedTuple):
-    """Wire w of the view runs through the points `xy[start[w]:start[w + 1]]`. `titles` are open nodes' label offsets."""
+    """Wire w of the view runs through the points `xy[start[w]:start[w + 1]]`.
+
+    `titles` are open nodes' label offsets, and `sides` say where a node has room for its icons, if that matters.
+    """
 
     width: float
     height: float
     boxes: dict[int, Box]
     titles: dict[int, float]
+    sides: dict[int, int]
     xy: Floats
     start: Ints
     backward: list[bool]

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Literal, get_args
 
 import numpy as np
 
 from flowscope.graph import OptionError
 from flowscope.graph.errors import check_choice
+from flowscope.kernels.arrows import trim_routes
+from flowscope.kernels.basics import Floats
+from flowscope.kernels.jit import sized
 
 from ..engines.force.engine import ForceEngine
 from ..engines.placement import Engine, Placement
 from ..figures import Figures
 from ..hierarchy import Hierarchy
-from ..metrics import edge_widths
+from ..metrics import arrow_length, edge_widths
 from ..opening import Depth, expanded, open_to_depth
 from ..scene import EDGE_NAMES, Flow, Scene, SceneEdge, SceneNode
 from ..tensors import Tensors
@@ -72,11 +74,12 @@ class Placer:
         figures = Figures(view, self.options.flow)
         placement = self.engine.place(view, figures)
         hosts = sorted(figures.inputs.keys() | figures.outputs.keys())
+        boxes, sides = placement.boxes, placement.sides
         return Scene(
             placement.width,
             placement.height,
             tuple(self._nodes(view, figures, placement)),
-            tuple([icon for host in hosts for icon in figures.icons(host, *placement.boxes[host])]),
+            tuple([icon for host in hosts for icon in figures.icons(host, boxes[host], sides.get(host, 0))]),
             tuple(self._edges(view, placement)),
             self.stripped,
             tuple(placement.labels),
@@ -104,12 +107,28 @@ class Placer:
             )
 
     def _edges(self, view: View, placement: Placement) -> Iterator[SceneEdge]:
-        nodes = self.tree.nodes
+        nodes, start = self.tree.nodes, placement.start
+        kinds = [EDGE_NAMES[self.tree.kind_of(wire.edges)] for wire in view.wires]
         carried = [self.tensors.describe(self.tensors.on(wire.edges)) for wire in view.wires]
-        widths = edge_widths(np.array([size for _, size in carried], dtype=np.float64)).tolist()
-        xy = np.round(placement.xy, 2) + 0.0  # adding zero turns -0.0 into 0.0
-        packed, spans = xy.tobytes(), pairwise((placement.start * 2 * xy.itemsize).tolist())
-        each = zip(view.wires, carried, widths, spans, placement.backward, strict=True)
-        for (source, target, edges), (label, _), width, (start, stop), backward in each:
-            kind = EDGE_NAMES[self.tree.kind_of(edges)]
-            yield SceneEdge(nodes[source].id, nodes[target].id, kind, packed[start:stop], width, label, backward)
+        widths = edge_widths(np.array([size for _, size in carried], dtype=np.float64))
+        # A reference edge points back at the variable that its op changes.
+        at_start = np.array([kind == "reference" for kind in kinds], dtype=bool)
+        xy = placement.xy.flatten()
+        tips = _rounded(placement.xy[np.where(at_start, start[:-1], start[1:] - 1)]).tolist()
+        first, stop = sized(trim_routes, 6 * len(kinds))(xy, start, arrow_length(widths), at_start)
+        packed, point = _rounded(xy).tobytes(), 2 * xy.itemsize
+        return map(
+            SceneEdge,
+            [nodes[wire.source].id for wire in view.wires],
+            [nodes[wire.target].id for wire in view.wires],
+            kinds,
+            [packed[low:high] for low, high in zip((point * first).tolist(), (point * stop).tolist(), strict=True)],
+            map(tuple, tips),
+            widths.tolist(),
+            [label for label, _ in carried],
+            placement.backward,
+        )
+
+
+def _rounded(values: Floats) -> Floats:
+    return np.round(values, 2) + 0.0  # adding zero turns -0.0 into 0.0

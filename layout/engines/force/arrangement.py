@@ -55,6 +55,12 @@ class Arrangement:
         return np.repeat(np.arange(len(self.lane_start) - 1), np.diff(self.lane_start))[self.slot]
 
     @cached_property
+    def free_side(self) -> list[int]:
+        """For each node: -1 if it has neighbours on its right only, 1 if on its left only, else 0."""
+        slot, lane = self.slot[self.body], self.lane[self.body]
+        return list(((slot + 1 == self.lane_start[lane + 1]).astype(np.int64) - (slot == self.lane_start[lane])).tolist())
+
+    @cached_property
     def lowest_segment(self) -> Ints:
         """For each link, the segment at its lower end."""
         first = self.runs[:, 0]

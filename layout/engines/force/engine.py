@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 from typing import NamedTuple
 
-from ...figures import Figures, Footprint
+from ...figures import Box, Figures, Footprint
 from ...hierarchy import Hierarchy
 from ...metrics import EDGE_LABEL_HEIGHT, EDGE_TEXT, even
 from ...scene import Flow, SceneLabel
@@ -13,7 +13,7 @@ from ...tensors import Tensors
 from ...tree import ROOT
 from ...view import View
 from ..frame import Frame, frame
-from ..placement import Box, Placement
+from ..placement import Placement
 from .arrangement import Arrangement
 from .geometry import Geometry, Task, shape
 from .levels import Level, Levels
@@ -43,6 +43,7 @@ class ForceEngine:
         self.plans: dict[int, Arrangement] = {}
         self.arranged: dict[Problem, Arrangement] = {}
         self.connected: dict[Problem, Arrangement] = {}
+        self.sides: dict[int, int] = {}
         self.shaped: dict[Task, Geometry] = {}
 
     def place(self, view: View, figures: Figures) -> Placement:
@@ -62,6 +63,7 @@ class ForceEngine:
             level = self.builder.build(group, ports)
             if level.boxes:
                 self.plans[group] = self._arrangement(level.problem)
+                self.sides.update(zip(level.boxes, self.plans[group].free_side, strict=False))
             self.levels[group] = level
 
     def _arrangement(self, problem: Problem) -> Arrangement:
@@ -79,7 +81,7 @@ class ForceEngine:
         for group in groups:
             level = self.levels[group]
             footprints = {
-                child: figures.footprint(child, measured[child].frame[:2] if child in measured else None)
+                child: figures.footprint(child, measured[child].frame[:2] if child in measured else None, self.sides.get(child, 0))
                 for child in self.tree.nodes[group].children
             }
             numbers, labels = _number_labels(level)
@@ -144,7 +146,7 @@ class ForceEngine:
                     labels.append(SceneLabel("shape", text, *corner, width, EDGE_LABEL_HEIGHT))
             first_link += len(level.edges)
         titles = {group: inside.frame.title_offset for group, inside in measured.items()}
-        return Placement(root.width, root.height, boxes, titles, xy, start, backward, labels)
+        return Placement(root.width, root.height, boxes, titles, self.sides, xy, start, backward, labels)
 
 
 def _number_labels(level: Level) -> tuple[tuple[int, ...], list[tuple[str, list[int]]]]:

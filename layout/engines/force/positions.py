@@ -17,9 +17,9 @@ from .arrangement import Arrangement
 BOX_GAP = 16.0
 CLEARANCE = 11.0  # between a box and a passing edge
 EDGE_GAP = 9.0
-ROW_GAP = 26.0
-_BORDER_GAP = 10.0  # between a row of ports and the next row
-_GAP_GROWTH, _MAX_GAP_GROWTH = 1.5, 110.0  # a gap grows with the square root of the furthest that an edge goes across it
+ROW_GAP = 20.0
+_BORDER_GAP = 2.0  # between a row of ports and the next row
+_GAP_GROWTH, _MAX_GAP_GROWTH = 1.3, 110.0  # a gap grows with the square root of the furthest that an edge goes across it
 _SPINE_STRENGTH, _SPINE_GIVE, _FAN_GIVE = 4.0, 0.2, 30.0
 _GRAVITY = 2e-4
 
