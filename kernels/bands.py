@@ -15,7 +15,7 @@ from .jit import kernel
 
 _PIN_SPREAD = 0.42  # of a box's width, to each side of its centre
 _PIN_SPACING = 9.0
-_MAX_LEAN = 1.0
+_MAX_LEAN = 1.6
 
 
 class Bodies(NamedTuple):
@@ -60,7 +60,7 @@ def place_pins(bodies: Bodies, body: Ints, other: Ints, other_offset: Floats, of
         straightest = first
         for i in range(first, stop):
             pull = toward[ends[i]]
-            wanted = limit * pull / (abs(pull) + 1.5 * limit)
+            wanted = limit * pull / (abs(pull) + limit)
             offset[ends[i]] = min(max(wanted, (i - first) * spacing - limit), limit - (stop - 1 - i) * spacing)
             if abs(pull) < abs(toward[ends[straightest]]):
                 straightest = i
@@ -174,7 +174,7 @@ def lean_pins(bodies: Bodies, passages: Passages, body: Ints, own: Ints, far: In
         height = passages.high_y[passage] - passages.low_y[passage]
         across = (passages.low_x[other] if up else passages.high_x[other]) - passages.low_x[passage]
         along = passages.low_y[other] - passages.low_y[passage] if up else passages.high_y[passage] - passages.high_y[other]
-        lean = _MAX_LEAN * across / (abs(across) + 1.2 * along)
+        lean = _MAX_LEAN * across / (abs(across) + 0.7 * along)
         room = (0.5 - _PIN_SPREAD) * bodies.width[box]
         tallest = bodies.row_high[box] - bodies.y[box] if up else bodies.y[box] - bodies.row_low[box]
         tallest -= 0.27 * bodies.height[box] if bodies.is_round[box] else 0.5 * bodies.height[box]

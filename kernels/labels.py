@@ -10,7 +10,7 @@ from .curves import across_at
 from .jit import kernel
 
 _CLEARANCE = 5.0  # from the middle of an edge to a label
-_DROP = 2.0  # away from the arrowhead
+_DROP = 1.0  # away from the arrowhead
 _HALF_STROKE = 2.0
 _RISE = 0.87  # of a gap's height that a curve climbs per unit of its parameter, halfway
 

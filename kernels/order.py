@@ -1,4 +1,4 @@
-"""Find the left-to-right order of each row: depth-first starts, springs that let bodies pass, then strand moves."""
+"""Find the left-to-right order of each row: depth-first starts, forces that let bodies pass, then strand moves."""
 
 from __future__ import annotations
 
@@ -10,16 +10,25 @@ from .basics import Floats, Ints, copy_ints, shuffle, sort_by
 from .contact import push_apart
 from .jit import kernel
 from .layers import Layers, count_crossings, find_slots
+from .network import make_network
+from .spread import spread
 from .strands import move_strands
 
 _BOX_WIDTH, _BEAD_WIDTH = 6.0, 1.0  # nominal, so that the order never depends on which groups are open
 _FAR_SIDE_WEIGHT = 0.02
+_ANCHORS = (1e-5, 1e-2)  # loose, to unfold the level as a whole, and then firmer, to sort its parts
 
 
 class Effort(NamedTuple):
-    """How hard to search. Each start gets `sweeps` of springs and `cold` passes; the best then gets `hot` passes."""
+    """How hard to search.
 
-    starts: int
+    There are `walks` starts in depth-first order, and `spreads` more that then get `iterations` of the spreading
+    forces. Each has `sweeps` of springs and `cold` passes of strand moves. The best gets `hot` passes, with noise.
+    """
+
+    walks: int
+    spreads: int
+    iterations: int
     sweeps: int
     cold: int
     hot: int
@@ -28,15 +37,20 @@ class Effort(NamedTuple):
 
 
 @kernel
-def untangle(layers: Layers, order: Ints, effort: Effort, state: Ints) -> int:
+def untangle(layers: Layers, lower: Ints, upper: Ints, order: Ints, effort: Effort, state: Ints) -> int:
     """Replace `order` by the one with the fewest crossings that was found, and return their number."""
     count = len(order)
     trial, slot = np.zeros(count, np.int64), np.zeros(count, np.int64)
     find_slots(order, slot)
-    fewest = count_crossings(layers, order, slot) if effort.starts == 0 else 1 << 60
-    for start in range(effort.starts):
+    fewest = count_crossings(layers, order, slot)
+    for start in range(effort.walks + effort.spreads):
+        if fewest == 0:
+            return 0
         copy_ints(order, trial)
         depth_first(layers, trial, start % 2 == 0, start >= 2, state)
+        if start >= effort.walks:
+            for anchor in _ANCHORS:
+                spread(layers, make_network(count, lower, upper, anchor, state), trial, effort.iterations // 2)
         crossings = sweep_springs(layers, trial, slot, effort.sweeps, start % 2 == 0)
         for _ in range(effort.cold):
             if crossings:
@@ -45,8 +59,6 @@ def untangle(layers: Layers, order: Ints, effort: Effort, state: Ints) -> int:
         if crossings < fewest:
             fewest = crossings
             copy_ints(trial, order)
-        if fewest == 0:
-            return 0
     copy_ints(order, trial)
     find_slots(trial, slot)
     for step in range(effort.hot):
@@ -111,7 +123,7 @@ def sweep_springs(layers: Layers, order: Ints, slot: Ints, sweeps: int, downward
     scratch = np.zeros(3 * count, np.float64)
     copy_ints(order, trial)
     for row in range(rows):
-        _spread(layers, trial, row, x, packed, mass, scratch)
+        _keep_apart(layers, trial, row, x, packed, mass, scratch)
     for _ in range(sweeps):
         for step in range(1, rows):
             row = rows - 1 - step if downward else step
@@ -120,7 +132,7 @@ def sweep_springs(layers: Layers, order: Ints, slot: Ints, sweeps: int, downward
                 pull_to_neighbours(layers, trial[at], downward, x)
             if not layers.pinned[trial[start]]:
                 sort_by(trial, start, stop, x, spare)
-            _spread(layers, trial, row, x, packed, mass, scratch)
+            _keep_apart(layers, trial, row, x, packed, mass, scratch)
         downward = not downward
         find_slots(trial, slot)
         crossings = count_crossings(layers, trial, slot)
@@ -149,7 +161,7 @@ def pull_to_neighbours(layers: Layers, body: int, from_above: bool, x: Floats) -
 
 
 @kernel
-def _spread(layers: Layers, order: Ints, row: int, x: Floats, packed: Floats, mass: Floats, scratch: Floats) -> None:
+def _keep_apart(layers: Layers, order: Ints, row: int, x: Floats, packed: Floats, mass: Floats, scratch: Floats) -> None:
     edge = 0.0
     for at in range(layers.row_start[row], layers.row_start[row + 1]):
         width = _BEAD_WIDTH if layers.is_bead[order[at]] else _BOX_WIDTH

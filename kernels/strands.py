@@ -13,24 +13,21 @@ from .basics import Floats, Ints, next_random, shuffle
 from .jit import kernel
 from .layers import Layers
 
-_BEAD_NOISE = 0.1
 _INERTIA = 1e-6  # per slot moved, so that among equally good slots a body stays where it is
 
 
 @kernel
 def move_strands(layers: Layers, order: Ints, slot: Ints, reach: int, noise: float, state: Ints) -> None:
     """Move strands until every body that is not pinned has been in one. `noise` lets a move be a little worse."""
-    count, rows, span = len(order), len(layers.row_start) - 1, 2 * reach + 1
-    visits = np.zeros(count, np.int64)
-    covered = np.zeros(count, np.int64)
+    count, rows, span = len(order), len(layers.row_start) - 1, 2 * reach + 2
+    row_start = layers.row_start
+    visits, covered = np.zeros(count, np.int64), np.zeros(count, np.int64)
     for body in range(count):
         visits[body] = body
     shuffle(visits, 0, count, state)
     strand = np.zeros(2 * rows + 1, np.int64)
-    first, choices = np.zeros(rows, np.int64), np.zeros(rows, np.int64)
-    came_from = np.zeros(rows * span, np.int64)
-    cost, previous = np.zeros(span, np.float64), np.zeros(span, np.float64)
-    table = np.zeros((span + 1) * (span + 3), np.int64)
+    window = np.zeros(2 * rows, np.int64)  # for each body of the strand, its first slot and its number of slots
+    costs, work = np.zeros(4 * span, np.float64), np.zeros((4 + rows) * span, np.int64)
     for seed in visits:
         if covered[seed] or layers.pinned[seed]:
             continue
@@ -44,26 +41,28 @@ def move_strands(layers: Layers, order: Ints, slot: Ints, reach: int, noise: flo
             below = strand[low + step - 1] if step else -1
             above = strand[low + step + 1] if low + step < high else -1
             covered[body] = 1
-            row = layers.row[body]
-            first[step] = max(layers.row_start[row], slot[body] - reach)
-            choices[step] = min(layers.row_start[row + 1], slot[body] + reach + 1) - first[step]
-            _side_costs(layers, order, slot, body, below, above, first[step], choices[step], cost)
-            jitter = noise * _BEAD_NOISE if layers.is_bead[body] else noise
-            for i in range(choices[step]):
-                cost[i] += _INERTIA * abs(first[step] + i - slot[body])
-                if jitter > 0.0:
-                    cost[i] += jitter * next_random(state)
+            row, at = layers.row[body], slot[body]
+            first = max(row_start[row], at - reach)
+            choices = min(row_start[row + 1], at + reach + 1) - first
+            window[2 * step], window[2 * step + 1] = first, choices
+            for i in range(choices):
+                costs[span + i] = _INERTIA * abs(first + i - at)
+            if noise > 0.0 and not layers.is_bead[body]:
+                for i in range(choices):
+                    costs[span + i] += noise * next_random(state)
+            _add_side_costs(layers.up_start, layers.up, order, slot, body, above, first, choices, costs, span)
+            _add_side_costs(layers.down_start, layers.down, order, slot, body, below, first, choices, costs, span)
             if step:
-                _count_between(layers, order, slot, below, body, first, choices, step, table)
-                _extend(table, choices[step - 1], choices[step], previous, cost, came_from, step * span)
-            cost, previous = previous, cost
+                _extend(layers, order, slot, below, body, window, step, costs, work)
+            for i in range(choices):
+                costs[i] = costs[span + i]
         best = 0
-        for i in range(choices[high - low]):
-            if previous[i] < previous[best]:
+        for i in range(window[2 * (high - low) + 1]):
+            if costs[i] < costs[best]:
                 best = i
         for step in range(high - low, -1, -1):
-            _move(order, slot, strand[low + step], first[step] + best)
-            best = came_from[step * span + best]
+            _move(order, slot, strand[low + step], window[2 * step] + best)
+            best = work[(4 + step) * span + best]
 
 
 @kernel
@@ -99,31 +98,30 @@ def _grow(
 
 
 @kernel
-def _side_costs(
-    layers: Layers, order: Ints, slot: Ints, body: int, below: int, above: int, first: int, choices: int, cost: Floats
+def _add_side_costs(
+    start: Ints,
+    neighbours: Ints,
+    order: Ints,
+    slot: Ints,
+    body: int,
+    partner: int,
+    first: int,
+    choices: int,
+    costs: Floats,
+    at: int,
 ) -> None:
-    """For each slot, how many more crossings than in the first the body's edges that leave the strand make."""
-    cost[0] = 0.0
-    for i in range(1, choices):
-        at = first + i - 1
-        passed = order[at + 1 if at >= slot[body] else at]
-        change = _pass_cost(layers.up_start, layers.up, slot, body, passed, above)
-        change += _pass_cost(layers.down_start, layers.down, slot, body, passed, below)
-        cost[i] = cost[i - 1] + change
-
-
-@kernel
-def _pass_cost(start: Ints, neighbours: Ints, slot: Ints, body: int, passed: int, partner: int) -> int:
-    """The change in crossings on one side when `body` goes from the left of `passed` to its right."""
-    change = 0
+    """Add, for each slot, the crossings of the body's edges that leave the strand on one side, less the first slot's."""
     for edge in range(start[body], start[body + 1]):
-        mine = neighbours[edge]
-        if mine != partner:
-            for other_edge in range(start[passed], start[passed + 1]):
-                theirs = neighbours[other_edge]
-                if theirs != partner and theirs != mine:
-                    change += 1 if slot[theirs] > slot[mine] else -1
-    return change
+        if neighbours[edge] == partner:
+            continue
+        mine, change = slot[neighbours[edge]], 0
+        for i in range(1, choices):
+            passed = order[first + i - 1 + (first + i - 1 >= slot[body])]
+            for other in range(start[passed], start[passed + 1]):
+                theirs = slot[neighbours[other]]
+                if neighbours[other] != partner and theirs != mine:
+                    change += 1 if theirs > mine else -1
+            costs[at + i] += change
 
 
 @kernel
@@ -134,62 +132,94 @@ def _bin(slot: Ints, other: int, lifted: int, first: int, choices: int) -> int:
 
 
 @kernel
-def _count_between(
-    layers: Layers, order: Ints, slot: Ints, tail: int, head: int, first: Ints, choices: Ints, step: int, table: Ints
+def _extend(
+    layers: Layers, order: Ints, slot: Ints, tail: int, head: int, window: Ints, step: int, costs: Floats, work: Ints
 ) -> None:
-    """Histogram the segments that the strand's segment from `tail` to `head` might cross, by their two ends.
+    """Add to the cost of each of the head's slots the cheapest way to reach it from a slot of the tail.
 
-    Two further lines of the table hold the side edges of `tail`, by upper end, and of `head`, by lower end.
+    The strand's segment crosses another if that is on its left at exactly one end. As the head's slot moves right,
+    each segment that it passes favours the tail's slots beyond some point. So a slot that is no better than one to its
+    right is out for good, and the rest form a rising staircase whose first step is the best.
     """
-    low_first, lows, high_first, highs = first[step - 1], choices[step - 1], first[step], choices[step]
-    stride = highs + 1
-    tails, heads = (lows + 1) * stride, (lows + 2) * stride
-    for i in range(heads + lows + 1):
-        table[i] = 0
-    for at in range(low_first, low_first + lows):
-        body = order[at]
-        line = tails if body == tail else _bin(slot, body, tail, low_first, lows) * stride
-        for edge in range(layers.up_start[body], layers.up_start[body + 1]):
-            if layers.up[edge] != head:
-                table[line + _bin(slot, layers.up[edge], head, high_first, highs)] += 1
-    for at in range(high_first, high_first + highs):
-        body = order[at]
-        for edge in range(layers.down_start[body], layers.down_start[body + 1]):
-            other = layers.down[edge]
-            if other == tail:
-                continue
-            line = _bin(slot, other, tail, low_first, lows)
-            if body == head:
-                table[heads + line] += 1
-            elif line == 0 or line == lows:  # the others were counted from below
-                table[line * stride + _bin(slot, body, head, high_first, highs)] += 1
+    up_start, up, down_start, down = layers.up_start, layers.up, layers.down_start, layers.down
+    span = len(costs) // 4
+    low_first, lows, high_first, highs = window[2 * step - 2], window[2 * step - 1], window[2 * step], window[2 * step + 1]
+    # `costs` holds the tail's, the head's, a copy of the tail's, and the staircase's rises.
+    # `work` holds each step's links to the left and right, the side edges by slot, and the choices made.
+    own, base, rise = span, 2 * span, 3 * span
+    left, right, tails, heads, came_from = 0, span, 2 * span, 3 * span, (4 + step) * span
+    tail_at, head_at = slot[tail], slot[head]
+    passed = 0
+    costs[base] = costs[0]
+    for i in range(1, lows):
+        body = order[low_first + i - 1 + (low_first + i - 1 >= tail_at)]
+        for edge in range(up_start[body], up_start[body + 1]):
+            if up[edge] != head:
+                passed += -1 if slot[up[edge]] < high_first else 1
+        costs[base + i] = costs[i] + passed
+
+    # The tail's other edges up and the head's other edges down may cross each other.
+    tail_edges, head_edges = up_start[tail + 1] - up_start[tail] - 1, down_start[head + 1] - down_start[head] - 1
+    tangled = tail_edges > 0 and head_edges > 0
+    if tangled:
+        _count_left(up_start, up, slot, tail, head, high_first, highs, work, tails)
+        _count_left(down_start, down, slot, head, tail, low_first, lows, work, heads)
+    done = 0
+    while done < highs:
+        stop = done + 1 if tangled else highs
+        while stop < highs and work[tails + stop] == work[tails + done]:
+            stop += 1
+        first, best = lows, 1e300
+        work[right + lows] = lows
+        for i in range(lows - 1, -1, -1):
+            value = costs[base + i]
+            if tangled:
+                mine, theirs = work[tails + done], work[heads + i]
+                value += mine * theirs + (tail_edges - mine) * (head_edges - theirs)
+            work[right + i] = first
+            if value < best:
+                costs[rise + first], work[left + first] = best - value, i
+                work[right + i], first, best = i, i, value
+        for j in range(stop):
+            body = order[high_first + j - 1 + (high_first + j - 1 >= head_at)] if j else head
+            for edge in range(down_start[body], down_start[body + 1] if j else 0):
+                if down[edge] == tail:
+                    continue
+                at = _bin(slot, down[edge], tail, low_first, lows)
+                if at <= first:
+                    best -= 1.0
+                    continue
+                best += 1.0
+                while work[right + at] != at:
+                    work[right + at] = work[right + work[right + at]]
+                    at = work[right + at]
+                costs[rise + at] -= 2.0
+                while at < lows and at != first and costs[rise + at] <= 0.0:
+                    beaten = work[left + at]
+                    work[right + beaten] = at
+                    if beaten == first:
+                        first, best = at, best + costs[rise + at]
+                    else:
+                        costs[rise + at] += costs[rise + beaten]
+                        work[left + at] = work[left + beaten]
+            if j >= done:
+                costs[own + j] += best
+                work[came_from + j] = first
+        done = stop
 
 
 @kernel
-def _extend(table: Ints, lows: int, highs: int, previous: Floats, cost: Floats, came_from: Ints, base: int) -> None:
-    """Add to each upper slot's cost the cheapest way to reach it from a lower slot, and record that slot."""
-    stride = highs + 1
-    tails, heads = (lows + 1) * stride, (lows + 2) * stride
-    for j in range(1, stride):
-        table[j] += table[j - 1]
-        table[tails + j] += table[tails + j - 1]
-    for i in range(1, lows + 1):
-        table[heads + i] += table[heads + i - 1]
-        across = 0
-        for j in range(stride):
-            across += table[i * stride + j]
-            table[i * stride + j] = table[(i - 1) * stride + j] + across
-    for j in range(highs):
-        best, left_of_head = 1e300, table[tails + j]
-        right_of_head = table[tails + highs] - left_of_head
-        for i in range(lows):
-            # A segment is crossed when it is on the left at exactly one of its ends.
-            crossed = table[i * stride + highs] - 2 * table[i * stride + j]
-            crossed += table[heads + i] * left_of_head + (table[heads + lows] - table[heads + i]) * right_of_head
-            if previous[i] + crossed < best:
-                best = previous[i] + crossed
-                came_from[base + j] = i
-        cost[j] += best + table[lows * stride + j]
+def _count_left(
+    start: Ints, neighbours: Ints, slot: Ints, body: int, lifted: int, first: int, choices: int, work: Ints, at: int
+) -> None:
+    """For each of the lifted body's choices, count the body's other neighbours that lie to its left."""
+    for i in range(choices + 1):
+        work[at + i] = 0
+    for edge in range(start[body], start[body + 1]):
+        if neighbours[edge] != lifted:
+            work[at + _bin(slot, neighbours[edge], lifted, first, choices)] += 1
+    for i in range(1, choices):
+        work[at + i] += work[at + i - 1]
 
 
 @kernel

@@ -20,7 +20,7 @@ from .columns import detours, shift_columns
 from .positions import CLEARANCE, EDGE_GAP, Sizes, position
 
 _BAND_SWEEPS = 12
-_LABEL_ROOM = 12.0  # along the flow, around a label, for the arrowhead
+_LABEL_ROOM = 11.0  # along the flow, around a label, for the arrowhead
 
 
 class Task(NamedTuple):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from flowscope.kernels.basics import Ints, random_state
@@ -16,7 +18,13 @@ from .cycles import backward_links
 from .problem import Link, Problem
 from .rows import find_rows
 
-_GLANCE = Effort(starts=2, sweeps=2, cold=0, hot=0, reach=0, noise=0.0)
+_GLANCE = Effort(walks=2, spreads=0, iterations=0, sweeps=2, cold=0, hot=0, reach=0, noise=0.0)
+_EFFORTS = (  # by the number of bodies
+    (400, Effort(walks=3, spreads=3, iterations=24, sweeps=4, cold=2, hot=6, reach=16, noise=2.0)),
+    (2_000, Effort(walks=1, spreads=2, iterations=30, sweeps=2, cold=1, hot=3, reach=16, noise=1.0)),
+    (20_000, Effort(walks=0, spreads=2, iterations=40, sweeps=2, cold=0, hot=3, reach=12, noise=0.0)),
+    (math.inf, Effort(walks=0, spreads=1, iterations=24, sweeps=0, cold=0, hot=2, reach=8, noise=0.0)),
+)
 
 
 def arrange_connected(problem: Problem, seed: int) -> Arrangement:
@@ -31,7 +39,7 @@ def arrange_connected(problem: Problem, seed: int) -> Arrangement:
     steps = len(row) + len(lower)
     layers, order = sized(make_layers, 2 * steps)(row, lower, upper, is_bead, pinned)
     if len(layers.row_start) <= len(row):
-        _order_rows(layers, order, seed)
+        _order_rows(layers, lower, upper, order, seed)
     is_spine = np.zeros(len(lower), dtype=bool)
     sized(find_spines, 4 * steps)(layers, order, lower, upper, is_spine)
     return Arrangement(
@@ -51,16 +59,14 @@ def arrange_connected(problem: Problem, seed: int) -> Arrangement:
     )
 
 
-def _order_rows(layers: Layers, order: Ints, seed: int) -> None:
+def _order_rows(layers: Layers, lower: Ints, upper: Ints, order: Ints, seed: int) -> None:
     """Most levels come out of a glance with no crossing, which is cheap enough to interpret."""
-    steps = len(order) + len(layers.up)
-    if sized(untangle, 12 * steps)(layers, order, _GLANCE, random_state(seed)):
-        effort = _effort(len(order))
-        passes = effort.starts * effort.cold + effort.hot
-        sized(untangle, steps * (3 * effort.starts * effort.sweeps + 25 * passes))(layers, order, effort, random_state(seed))
+    for effort in (_GLANCE, _effort(len(order))):
+        starts, passes = effort.walks + effort.spreads, effort.hot + (effort.walks + effort.spreads) * effort.cold
+        steps = len(order) * (starts * (12 + 4 * effort.sweeps) + 3 * effort.spreads * effort.iterations + 25 * passes)
+        if not sized(untangle, steps)(layers, lower, upper, order, effort, random_state(seed)):
+            return
 
 
 def _effort(bodies: int) -> Effort:
-    if bodies < 5_000:
-        return Effort(starts=4, sweeps=8, cold=2, hot=8, reach=8, noise=3.0)
-    return Effort(starts=2, sweeps=6, cold=0, hot=6, reach=8, noise=0.0)
+    return next(effort for most, effort in _EFFORTS if bodies <= most)

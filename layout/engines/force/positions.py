@@ -14,13 +14,13 @@ from flowscope.kernels.spines import straighten
 
 from .arrangement import Arrangement
 
-BOX_GAP = 16.0
-CLEARANCE = 11.0  # between a box and a passing edge
-EDGE_GAP = 9.0
-ROW_GAP = 20.0
+BOX_GAP = 14.0
+CLEARANCE = 10.0  # between a box and a passing edge
+EDGE_GAP = 8.0
+ROW_GAP = 18.0
 _BORDER_GAP = 2.0  # between a row of ports and the next row
-_GAP_GROWTH, _MAX_GAP_GROWTH = 1.3, 110.0  # a gap grows with the square root of the furthest that an edge goes across it
-_SPINE_STRENGTH, _SPINE_GIVE, _FAN_GIVE = 4.0, 0.2, 30.0
+_GAP_GROWTH, _MAX_GAP_GROWTH = 0.9, 110.0  # a gap grows with the square root of the furthest that an edge goes across it
+_SPINE_STRENGTH, _SPINE_GIVE, _FAN_GIVE = 3.0, 0.2, 30.0
 _GRAVITY = 2e-4
 
 
@@ -81,7 +81,7 @@ def _along(plan: Arrangement, sizes: Sizes, x: Floats) -> tuple[Floats, Floats, 
     np.maximum.at(least, below, sizes.least_gap)
     gap = np.full(plan.rows, ROW_GAP)
     gap[:-1][(tallest[:-1] == 0) | (tallest[1:] == 0)] = _BORDER_GAP
-    gap += np.minimum(_GAP_GROWTH * np.sqrt(np.maximum(furthest - 2 * gap, 0.0)), _MAX_GAP_GROWTH)
+    gap += np.minimum(_GAP_GROWTH * np.sqrt(np.maximum(furthest - 3 * gap, 0.0)) + furthest / 60, _MAX_GAP_GROWTH)
     gap = np.ceil(np.maximum(gap, least))
     high = np.cumsum(tallest + gap) - gap
     low = high - tallest
