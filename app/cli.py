@@ -28,7 +28,7 @@ def flowscope() -> None:
 @click.option("--example", metavar="NAME", help="Draw a bundled graph in place of FILE: cifar10.")
 @click.option("--depth", default="1", metavar="N|all", help="How many levels to show. The default is 1.")
 @click.option("--expand", multiple=True, metavar="ID", help="Also open this group. Can be repeated.")
-@click.option("--engine", default="force", metavar="force", help="What places the nodes.")
+@click.option("--engine", default="force", metavar="force|free|dot", help="What places the nodes.")
 @click.option("--flow", default="up", metavar="up|down|right", help="The direction in which data flows.")
 @click.option(
     "--without",

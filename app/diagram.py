@@ -8,12 +8,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from . import render
+from .graph import OptionError
 from .layout import Options, PlaceOptions, Scene
 from .layout.opening import Depth, collapsed, expanded, open_to_depth
-from .layout.pipeline import organise
+from .layout.pipeline import STAGES, organise
 from .layout.scene import Flow
 from .layout.stages.placing import EngineName, Placer
 from .loading import Model, load
+from .progress import long_work
 from .render.palette import ColorMode
 from .render.picture import paint
 
@@ -34,6 +36,7 @@ def draw(
     aside: Iterable[str] = (),
     keep: Iterable[str] = (),
     legend: bool = False,
+    previous: Diagram | None = None,
     options: Options = Options(),
 ) -> Diagram:
     """Lay out a graph, or whatever `load` takes.
@@ -41,13 +44,14 @@ def draw(
     Args:
         depth: how many levels to show, or `"all"`.
         expand: ids of further nodes to open.
-        engine: what places the nodes.
+        engine: `"force"`, `"free"` for unconstrained forces, or `"dot"` for Graphviz.
         flow: the direction in which data flows: `"up"`, `"down"` or `"right"`.
         without: stages to skip, of `strip`, `group`, `infer`, `templates`, `series` and `extract`.
         color: `"structure"` gives identical groups one colour, and `"none"` leaves all grey.
         seed: another seed may give another left-to-right order.
         aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
         legend: explain the marks below the picture.
+        previous: a diagram of an earlier version of the graph. The nodes that survive keep their order.
         options: the stages' thresholds.
 
     Raises:
@@ -56,9 +60,13 @@ def draw(
     style, placing = render.Style(color, legend), PlaceOptions(engine, flow, seed)
     rules = options.extract
     rules = replace(rules, aside=(*rules.aside, *_listed(aside)), keep=(*rules.keep, *_listed(keep)))
-    hierarchy = organise(load(graph), replace(options, extract=rules), _listed(without))
-    opened = expanded(hierarchy.tree, open_to_depth(hierarchy, depth), _listed(expand))
-    return Diagram(Placer(hierarchy, placing), opened, style)
+    if not isinstance(previous, Diagram | None):
+        raise OptionError(f"previous must be a Diagram, not a {type(previous).__name__}")
+    with long_work("read", *STAGES, "place") as starting:
+        hierarchy = organise(load(graph), replace(options, extract=rules), _listed(without), starting)
+        opened = expanded(hierarchy.tree, open_to_depth(hierarchy, depth), _listed(expand))
+        starting("place")
+        return Diagram(Placer(hierarchy, placing, previous._placer if previous else None), opened, style)
 
 
 def _listed(names: Iterable[str]) -> tuple[str, ...]:
@@ -80,11 +88,15 @@ class Diagram:
 
     def expand(self, node_id: str) -> Diagram:
         """Return the view with this node open, and the groups around it. An op is brought into view."""
-        return Diagram(self._placer, expanded(self._placer.tree, self._opened, [node_id]), self._style)
+        return self._with(expanded(self._placer.tree, self._opened, [node_id]))
 
     def collapse(self, node_id: str) -> Diagram:
         """Return the view with this node closed."""
-        return Diagram(self._placer, collapsed(self._placer.tree, self._opened, node_id), self._style)
+        return self._with(collapsed(self._placer.tree, self._opened, node_id))
+
+    def _with(self, opened: frozenset[int]) -> Diagram:
+        with long_work("place"):
+            return Diagram(self._placer, opened, self._style)
 
     def why(self, node_id: str) -> str | None:
         """Say why a node was moved aside, or return None if it was not."""
@@ -94,7 +106,8 @@ class Diagram:
 
     def save(self, path: str | os.PathLike[str], *, dpi: float | None = None) -> None:
         """Write `.svg`, `.png`, `.pdf` or `.json`, whole or not at all. A PNG has 150 `dpi`, or fewer if it is huge."""
-        render.save(self._scene, path, self._style, dpi=dpi)
+        with long_work("write"):
+            render.save(self._scene, path, self._style, dpi=dpi)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw on matplotlib axes, or on a new figure. Data coordinates are the scene's."""

@@ -6,6 +6,7 @@ import os
 
 from .graph import Graph, ReadError
 from .graph.formats import read
+from .progress import long_work
 
 Model = str | os.PathLike[str] | Graph
 
@@ -21,5 +22,6 @@ def load(source: Model) -> Graph:
     if isinstance(source, Graph):
         return source
     if isinstance(source, str | os.PathLike):
-        return read(source)
+        with long_work("read"):
+            return read(source)
     raise ReadError(f"cannot read a graph from a {type(source).__name__}; give the path of a model file")

@@ -161,6 +161,16 @@ def pull_to_neighbours(layers: Layers, body: int, from_above: bool, x: Floats) -
 
 
 @kernel
+def follow_pinned(layers: Layers, order: Ints, x: Floats) -> None:
+    """Pull the bodies that are not pinned towards those that are. `order` may be any that goes row by row."""
+    for sweep in range(4):
+        for step in range(len(order)):
+            body = order[len(order) - 1 - step if sweep % 2 else step]
+            if not layers.pinned[body]:
+                pull_to_neighbours(layers, body, sweep % 2 == 1, x)
+
+
+@kernel
 def _keep_apart(layers: Layers, order: Ints, row: int, x: Floats, packed: Floats, mass: Floats, scratch: Floats) -> None:
     edge = 0.0
     for at in range(layers.row_start[row], layers.row_start[row + 1]):

@@ -67,6 +67,10 @@ def icon_width(label: str) -> float:
     return even(GLYPH_WIDTH + ICON_TEXT.fit(label)[1])
 
 
+def edge_label_width(text: str) -> float:
+    return even(EDGE_TEXT.fit(text)[1])
+
+
 def arrow_length(width: Floats) -> Floats:
     return 6.2 + 0.8 * width
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from flowscope.graph import Graph, OptionError
@@ -29,18 +29,23 @@ class Options:
     extract: ExtractOptions = ExtractOptions()
 
 
-def organise(graph: Graph, options: Options = Options(), without: Collection[str] = ()) -> Hierarchy:
-    """Run every stage but placing, and but those named in `without`."""
+def organise(graph: Graph, options: Options, without: Collection[str], starting: Callable[[str], None]) -> Hierarchy:
+    """Run the stages before placing, less those named in `without`. `starting` is told of each."""
     for stage in without:
         check_choice("stage", stage, STAGES)
     if "extract" in without and options.extract.aside:
         raise OptionError("nodes cannot be moved aside without the extract stage")
+    starting("strip")
     stripped = strip(graph, StripOptions(constants=False, logs=False) if "strip" in without else options.strip)
+    starting("group")
     hierarchy = group(stripped, replace(options.group, scopes=False) if "group" in without else options.group)
     if "templates" not in without:
+        starting("templates")
         hierarchy = find_templates(hierarchy, options.templates)
     if "series" not in without:
+        starting("series")
         hierarchy = fold_series(hierarchy, options.series)
     if "extract" not in without:
+        starting("extract")
         hierarchy = extract(hierarchy, options.extract)
     return hierarchy

@@ -106,6 +106,7 @@ class _Finder:
         # What is differentiated again, as a gradient penalty is, belongs to the model.
         after -= self.producers.reach(gradients, after.__contains__)
         self.mark_updates(after)
+        self.mark((op for op in after if self.types[op] == "Identity" and not self.consumers[op]), Chore.SUPPORT)
         self.mark(self.of_type(TF_OPTIMISERS), Chore.OPTIMISER)
         # Step counters, Adam's powers and moving averages are updated once the variables have been.
         updates = [op for op, chore in enumerate(self.chores) if chore is Chore.OPTIMISER]

@@ -37,7 +37,8 @@ class ExtractOptions:
         by_role: move gradients, optimisers, initialisation and checkpoints.
         machinery_share, max_model_share: a group that also holds model ops moves if at least the first share of its
             ops is machinery, it holds at most the second share of the model, and no model op reads from it.
-        max_loose: where more single ops than this have such a role, only the hubs among them move.
+        max_loose: where more single ops than this have such a role, only the hubs among them move, and those that
+            serve nothing but moved groups.
         by_degree: move children whose degree is an outlier, in groups of at least `min_children`.
         in_spread, out_spread: a degree is an outlier this many interquartile ranges above the upper quartile,
             and only if it is above `min_degree`.
@@ -124,8 +125,10 @@ class _Extractor:
         # Hundreds of loose ops in a column, tied by proxies alone, would hide more than they clear up.
         loose = [child for child in found if self.tree.nodes[child].kind == "op"]
         if len(loose) > self.options.max_loose:
+            groups = found.keys() - loose
             for child in loose:
-                if len(neighbours[child]) <= self.options.min_degree:
+                others = neighbours[child]
+                if len(others) <= self.options.min_degree and not (others and groups.issuperset(others)):
                     del found[child]
             return found
         for child, others in neighbours.items():

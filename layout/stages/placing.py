@@ -15,7 +15,9 @@ from flowscope.kernels.arrows import trim_routes
 from flowscope.kernels.basics import Floats
 from flowscope.kernels.jit import sized
 
+from ..engines.dot import DotEngine
 from ..engines.force.engine import ForceEngine
+from ..engines.free import FreeEngine
 from ..engines.placement import Engine, Placement
 from ..figures import Figures
 from ..hierarchy import Hierarchy
@@ -26,7 +28,7 @@ from ..tensors import Tensors
 from ..tree import ROOT
 from ..view import View
 
-EngineName = Literal["force"]
+EngineName = Literal["force", "free", "dot"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class PlaceOptions:
     def __post_init__(self) -> None:
         check_choice("engine", self.engine, get_args(EngineName))
         check_choice("flow", self.flow, get_args(Flow))
+        if self.engine == "free" and self.flow != "up":
+            raise OptionError("the free engine has no direction of flow")
         if not isinstance(self.seed, int):
             raise OptionError(f"seed must be a whole number, not {self.seed!r}")
 
@@ -58,11 +62,21 @@ def place(
 class Placer:
     """Makes the scenes of one hierarchy. Work that one view has done is not repeated for the next."""
 
-    def __init__(self, hierarchy: Hierarchy, options: PlaceOptions) -> None:
+    def __init__(self, hierarchy: Hierarchy, options: PlaceOptions, previous: Placer | None = None) -> None:
         self.hierarchy, self.tree, self.options = hierarchy, hierarchy.tree, options
         self.tensors = Tensors(self.tree.stripped)
-        self.engine: Engine = ForceEngine(hierarchy, self.tensors, options.flow, options.seed)
+        self.engine = self._engine(previous)
         self.members: dict[int, tuple[str, ...]] = {}
+
+    def _engine(self, previous: Placer | None) -> Engine:
+        engine, flow, seed = self.options.engine, self.options.flow, self.options.seed
+        if engine == "force" and previous is None:
+            return ForceEngine(self.hierarchy, self.tensors, flow, seed, {})
+        if previous is None:
+            return DotEngine(self.tensors, flow) if engine == "dot" else FreeEngine(seed)
+        if engine != "force" or not isinstance(previous.engine, ForceEngine):
+            raise OptionError("only the force engine can keep a previous diagram's order, and only one of its own")
+        return ForceEngine(self.hierarchy, self.tensors, flow, seed, previous.engine.remember())
 
     @cached_property
     def stripped(self) -> tuple[str, ...]:

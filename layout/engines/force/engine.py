@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from flowscope.kernels.jit import expect
+from flowscope.kernels.threads import thread_map
+
 from ...figures import Box, Figures, Footprint
 from ...hierarchy import Hierarchy
-from ...metrics import EDGE_LABEL_HEIGHT, EDGE_TEXT, even
+from ...metrics import EDGE_LABEL_HEIGHT
 from ...scene import Flow, SceneLabel
 from ...tensors import Tensors
 from ...tree import ROOT
@@ -16,12 +20,15 @@ from ..frame import Frame, frame
 from ..placement import Placement
 from .arrangement import Arrangement
 from .geometry import Geometry, Task, shape
-from .levels import Level, Levels
-from .ordering import arrange_connected
-from .packing import Part, pack
+from .levels import Level, Levels, Port
+from .memory import Anchors, Memory, Remembered, recall
+from .ordering import arrange
+from .packing import Part, lift_high_ports, pack
 from .problem import Problem, split
 from .routes import Placed, join_routes
-from .wrapping import wrap
+
+_HEAVY_LINKS = 150
+_STEPS_PER_NODE = 500  # a low estimate
 
 
 class _Measured(NamedTuple):
@@ -30,14 +37,13 @@ class _Measured(NamedTuple):
     footprints: dict[int, Footprint]
     geometry: Geometry | None
     frame: Frame
-    labels: list[tuple[str, list[int]]]
 
 
 class ForceEngine:
     """Keeps every level, arrangement and geometry that it has made, for identical groups and for later views."""
 
-    def __init__(self, hierarchy: Hierarchy, tensors: Tensors, flow: Flow, seed: int) -> None:
-        self.tree, self.flow, self.seed = hierarchy.tree, flow, seed
+    def __init__(self, hierarchy: Hierarchy, tensors: Tensors, flow: Flow, seed: int, memory: Memory) -> None:
+        self.tree, self.flow, self.seed, self.memory = hierarchy.tree, flow, seed, memory
         self.builder = Levels(hierarchy, tensors)
         self.levels: dict[int, Level] = {}
         self.plans: dict[int, Arrangement] = {}
@@ -47,6 +53,7 @@ class ForceEngine:
         self.shaped: dict[Task, Geometry] = {}
 
     def place(self, view: View, figures: Figures) -> Placement:
+        expect(_STEPS_PER_NODE * len(view.nodes))
         depth = self.tree.depth.tolist()
         waves = [list(wave) for _, wave in groupby(sorted(sorted(view.opened), key=depth.__getitem__), depth.__getitem__)]
         for wave in waves:
@@ -57,46 +64,65 @@ class ForceEngine:
         return self._assemble(view, measured)
 
     def _arrange(self, groups: list[int]) -> None:
-        for group in groups:
-            parent = int(self.tree.parent[group])
-            ports = self.builder.ports_of(group, self.levels[parent], self.plans[parent]) if parent in self.plans else []
-            level = self.builder.build(group, ports)
+        levels = [self.builder.build(group, self._ports(group)) for group in groups]
+        plans = {level.group: self._recalled(level) for level in levels if level.boxes and self.memory}
+        fresh = [level.problem for level in levels if level.boxes and not plans.get(level.group)]
+        splits = {problem: split(problem) for problem in dict.fromkeys(fresh) if problem not in self.arranged}
+        parts = list(dict.fromkeys(part for parts in splits.values() for part, _, _ in parts if part not in self.connected))
+        found = thread_map(partial(arrange, seed=self.seed), parts, lambda part: len(part.links) > _HEAVY_LINKS)
+        self.connected.update(zip(parts, found, strict=True))
+        for problem, its_parts in splits.items():
+            self.arranged[problem] = pack(problem, [Part(self.connected[part], nodes, links) for part, nodes, links in its_parts])
+        for level in levels:
             if level.boxes:
-                self.plans[group] = self._arrangement(level.problem)
-                self.sides.update(zip(level.boxes, self.plans[group].free_side, strict=False))
-            self.levels[group] = level
+                plan = self.plans[level.group] = plans.get(level.group) or self.arranged[level.problem]
+                self.sides.update(zip(level.boxes, plan.free_side, strict=False))
+            self.levels[level.group] = level
 
-    def _arrangement(self, problem: Problem) -> Arrangement:
-        plan = self.arranged.get(problem)
-        if plan is None:
-            parts = []
-            for part, nodes, links in split(problem):
-                if part not in self.connected:
-                    self.connected[part] = wrap(arrange_connected(part, self.seed))
-                parts.append(Part(self.connected[part], nodes, links))
-            plan = self.arranged[problem] = pack(problem, parts)
-        return plan
+    def _ports(self, group: int) -> list[Port]:
+        parent = int(self.tree.parent[group])
+        return self.builder.ports_of(group, self.levels[parent], self.plans[parent]) if parent in self.plans else []
+
+    def _recalled(self, level: Level) -> Arrangement | None:
+        found = recall(self.memory, self._ids(level), level.problem)
+        if isinstance(found, Anchors):
+            return lift_high_ports(level.problem, arrange(level.problem, self.seed, found))
+        return found
+
+    def _ids(self, level: Level) -> tuple[str, ...]:
+        return tuple([self.tree.nodes[box].id for box in level.boxes])
+
+    def remember(self) -> Memory:
+        """What the next diagram of an edited graph needs to keep this one's order."""
+        memory = dict(self.memory)
+        for group, plan in self.plans.items():
+            level = Remembered(self._ids(self.levels[group]), self.levels[group].problem, plan)
+            memory.update(dict.fromkeys(level.ids, level))
+        return memory
 
     def _measure(self, groups: list[int], figures: Figures, measured: dict[int, _Measured]) -> None:
+        footprints = {
+            child: figures.footprint(child, measured[child].frame[:2] if child in measured else None, self.sides.get(child, 0))
+            for group in groups
+            for child in self.tree.nodes[group].children
+        }
+        tasks = {group: self._task(self.levels[group], footprints, measured) for group in groups if group in self.plans}
+        new = list(dict.fromkeys(task for task in tasks.values() if task not in self.shaped))
+        found = thread_map(partial(shape, flow=self.flow), new, lambda task: len(task.labels) > _HEAVY_LINKS)
+        self.shaped.update(zip(new, found, strict=True))
         for group in groups:
-            level = self.levels[group]
-            footprints = {
-                child: figures.footprint(child, measured[child].frame[:2] if child in measured else None, self.sides.get(child, 0))
-                for child in self.tree.nodes[group].children
-            }
-            numbers, labels = _number_labels(level)
-            geometry = None
-            if level.boxes:
-                task = Task(
-                    self.plans[group],
-                    tuple([footprints[box] for box in level.boxes]),
-                    tuple([index for index, box in enumerate(level.boxes) if box in measured]),
-                    tuple([pin for box in level.boxes if box in measured for pin in self._pins(box, measured[box])]),
-                    numbers,
-                    tuple([even(EDGE_TEXT.fit(text)[1]) for text, _ in labels]),
-                )
-                geometry = self.shaped.get(task) or self.shaped.setdefault(task, shape(task, self.flow))
-            measured[group] = _Measured(footprints, geometry, self._frame(level, geometry, footprints), labels)
+            geometry = self.shaped[tasks[group]] if group in tasks else None
+            measured[group] = _Measured(footprints, geometry, self._frame(self.levels[group], geometry, footprints))
+
+    def _task(self, level: Level, footprints: dict[int, Footprint], measured: dict[int, _Measured]) -> Task:
+        return Task(
+            self.plans[level.group],
+            tuple([footprints[box] for box in level.boxes]),
+            tuple([index for index, box in enumerate(level.boxes) if box in measured]),
+            tuple([pin for box in level.boxes if box in measured for pin in self._pins(box, measured[box])]),
+            level.label_of,
+            tuple([label.width for label in level.labels]),
+        )
 
     def _pins(self, group: int, inside: _Measured) -> list[tuple[int, bool, float]]:
         """Where the links of the parent's level meet this open group."""
@@ -123,7 +149,7 @@ class ForceEngine:
         boxes: dict[int, Box] = {ROOT: (0.0, 0.0, root.width, root.height)}
         placed, labels = [], []
         for group in sorted(measured):
-            level, (footprints, geometry, around, _) = self.levels[group], measured[group]
+            level, (footprints, geometry, around) = self.levels[group], measured[group]
             left, top = boxes[group][:2]
             x, y = left + around.x, top + around.y
             centres = [(left + across, top + down) for across, down in around.aside]
@@ -139,22 +165,10 @@ class ForceEngine:
         first_link = 0
         for level, _, geometry, _, x, y in placed:
             for number, across, down in geometry.labels:
-                text, links = measured[level.group].labels[number]
+                text, width, links = level.labels[number]
                 if all(drawn[first_link + link] for link in links):
-                    width = even(EDGE_TEXT.fit(text)[1])
                     corner = (x + across - width / 2, y + down - EDGE_LABEL_HEIGHT / 2)
                     labels.append(SceneLabel("shape", text, *corner, width, EDGE_LABEL_HEIGHT))
             first_link += len(level.edges)
         titles = {group: inside.frame.title_offset for group, inside in measured.items()}
         return Placement(root.width, root.height, boxes, titles, self.sides, xy, start, backward, labels)
-
-
-def _number_labels(level: Level) -> tuple[tuple[int, ...], list[tuple[str, list[int]]]]:
-    """Links that carry the same tensors from one node need one label between them."""
-    found: dict[tuple[int, str], tuple[int, list[int]]] = {}
-    numbers = []
-    for index, (link, text) in enumerate(zip(level.problem.links, level.labels, strict=True)):
-        number, links = found.setdefault((link.tensors, text), (len(found), [])) if text else (-1, [])
-        numbers.append(number)
-        links.append(index)
-    return tuple(numbers), [(text, links) for (_, text), (_, links) in found.items()]

@@ -15,6 +15,7 @@ from flowscope.graph import EdgeKind
 from flowscope.graph.roles import closes_loop
 
 from ...hierarchy import Hierarchy
+from ...metrics import edge_label_width
 from ...tensors import Tensors
 from .arrangement import Arrangement
 from .problem import Link, Problem
@@ -32,9 +33,17 @@ class Port(NamedTuple):
     edges: list[int]
 
 
+class Label(NamedTuple):
+    """Links that carry the same tensors from one node need one label between them."""
+
+    text: str
+    width: float
+    links: list[int]
+
+
 @dataclass(eq=False)
 class Level:
-    """`boxes` and `ports` are the problem's nodes. `edges` and `labels` have an entry for each of its links."""
+    """`boxes` and `ports` are the problem's nodes. Each link has its `edges`, and an index into `labels` or -1."""
 
     group: int
     boxes: list[int]
@@ -42,7 +51,8 @@ class Level:
     ports: list[Port]
     problem: Problem
     edges: list[list[int]]
-    labels: list[str]
+    label_of: tuple[int, ...]
+    labels: list[Label]
 
     @cached_property
     def position(self) -> dict[int, int]:
@@ -82,16 +92,17 @@ class Levels:
                     bundles.setdefault((node, box) if port.incoming else (box, node), []).append(edge)
             if len(bundles) > before:
                 used.append(port)
-        links, labels = self._links(bundles, len(boxes), used)
+        links, label_of, labels = self._links(bundles, len(boxes), used)
         high = sum(port.is_high for port in used)
         problem = Problem(len(boxes), len(used) - high, high, tuple(links))
         aside = [child for child in children if child not in position]
-        return Level(group, boxes, aside, used, problem, list(bundles.values()), labels)
+        return Level(group, boxes, aside, used, problem, list(bundles.values()), tuple(label_of), labels)
 
     def _links(
         self, bundles: dict[tuple[int, int], list[int]], boxes: int, ports: list[Port]
-    ) -> tuple[list[Link], list[str]]:
-        links, labels = [], []
+    ) -> tuple[list[Link], list[int], list[Label]]:
+        links, label_of, labels = [], [], list[Label]()
+        label_keys: dict[tuple[int, str], int] = {}
         tensor_keys: dict[Hashable, int] = {}
         consumer_keys: dict[Hashable, int] = {}
         at_ports = [self.tensors.on(port.edges) for port in ports]
@@ -109,8 +120,14 @@ class Levels:
             )
             port = max(source, target) - boxes
             labelled_outside = port >= 0 and at_ports[port] == tensors
-            labels.append("" if labelled_outside else self.tensors.describe(tensors)[0])
-        return links, labels
+            text = "" if labelled_outside else self.tensors.describe(tensors)[0]
+            number = label_keys.setdefault((links[-1].tensors, text), len(labels)) if text else -1
+            if number == len(labels):
+                labels.append(Label(text, edge_label_width(text), []))
+            if text:
+                labels[number].links.append(len(label_of))
+            label_of.append(number)
+        return links, label_of, labels
 
     def ports_of(self, child: int, level: Level, arrangement: Arrangement) -> list[Port]:
         """A port for each segment that meets the child. Neighbours that come from, or go to, the same ops share one."""

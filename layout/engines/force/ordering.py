@@ -9,16 +9,19 @@ import numpy as np
 from flowscope.kernels.basics import Ints, random_state
 from flowscope.kernels.jit import sized
 from flowscope.kernels.layers import Layers, make_layers
-from flowscope.kernels.order import Effort, untangle
+from flowscope.kernels.order import Effort, follow_pinned, untangle
 from flowscope.kernels.spines import find_spines
 
 from .arrangement import Arrangement
 from .beads import thread
 from .cycles import backward_links
+from .memory import Anchors, consistent, favouring
 from .problem import Link, Problem
 from .rows import find_rows
+from .wrapping import find_cuts, wrap
 
 _GLANCE = Effort(walks=2, spreads=0, iterations=0, sweeps=2, cold=0, hot=0, reach=0, noise=0.0)
+_AMONG_PINNED = Effort(walks=0, spreads=0, iterations=0, sweeps=0, cold=0, hot=6, reach=32, noise=0.0)
 _EFFORTS = (  # by the number of bodies
     (400, Effort(walks=3, spreads=3, iterations=24, sweeps=4, cold=2, hot=6, reach=16, noise=2.0)),
     (2_000, Effort(walks=1, spreads=2, iterations=30, sweeps=2, cold=1, hot=3, reach=16, noise=1.0)),
@@ -27,22 +30,28 @@ _EFFORTS = (  # by the number of bodies
 )
 
 
-def arrange_connected(problem: Problem, seed: int) -> Arrangement:
+def arrange(problem: Problem, seed: int, anchors: Anchors | None = None) -> Arrangement:
+    """Arrange a connected part, or with `anchors` a whole level."""
     links = np.array(problem.links, dtype=np.int64).reshape(-1, len(Link._fields))
-    backward = np.array(backward_links(problem), dtype=bool)
-    source, target = links[:, 0], links[:, 1]
-    row = find_rows(problem, np.where(backward, target, source), np.where(backward, source, target))
+    backward = np.array(backward_links(favouring(problem, anchors) if anchors else problem), dtype=bool)
+    lower, upper = np.where(backward, links[:, 1], links[:, 0]), np.where(backward, links[:, 0], links[:, 1])
+    row = find_rows(problem, lower, upper)
+    if anchors:
+        anchors = consistent(anchors, row, lower, upper)
+        row = find_rows(problem, lower, upper, anchors.row)
     row, lower, upper, runs = thread(row, links, backward)
     bodies = np.arange(len(row))
     is_bead = bodies >= problem.size
     pinned = (bodies >= problem.boxes) & ~is_bead
     steps = len(row) + len(lower)
     layers, order = sized(make_layers, 2 * steps)(row, lower, upper, is_bead, pinned)
-    if len(layers.row_start) <= len(row):
-        _order_rows(layers, lower, upper, order, seed)
+    if anchors:
+        order = _keep_order(layers, lower, upper, anchors, seed)
+    elif len(layers.row_start) <= len(row):
+        _find_order(layers, lower, upper, order, seed)
     is_spine = np.zeros(len(lower), dtype=bool)
     sized(find_spines, 4 * steps)(layers, order, lower, upper, is_spine)
-    return Arrangement(
+    plan = Arrangement(
         body=bodies[: problem.size],
         row=row,
         piece=np.zeros(len(row), dtype=np.int64),
@@ -57,9 +66,28 @@ def arrange_connected(problem: Problem, seed: int) -> Arrangement:
         runs=runs,
         backward=backward,
     )
+    return wrap(plan, _kept_cuts(plan, anchors) if anchors else find_cuts(plan))
 
 
-def _order_rows(layers: Layers, lower: Ints, upper: Ints, order: Ints, seed: int) -> None:
+def _kept_cuts(plan: Arrangement, anchors: Anchors) -> list[int]:
+    row = plan.row[plan.body]
+    beyond = [row[anchors.row >= cut] for cut in anchors.cuts]
+    cuts = {int(rows.min()) for rows in beyond if len(rows)}
+    return sorted(cut for cut in cuts if cut > 1 and cut in plan.row[plan.upper])
+
+
+def _keep_order(layers: Layers, lower: Ints, upper: Ints, anchors: Anchors, seed: int) -> Ints:
+    """Pin the survivors, and thread everything else between them."""
+    x = np.arange(len(layers.row)) / len(layers.row)
+    kept = np.flatnonzero(anchors.row >= 0)
+    x[kept], layers.pinned[kept] = anchors.across[kept], True
+    sized(follow_pinned, 12 * len(x))(layers, np.argsort(layers.row, kind="stable"), x)
+    order = np.lexsort((x, layers.row))
+    sized(untangle, 200 * len(x))(layers, lower, upper, order, _AMONG_PINNED, random_state(seed))
+    return order
+
+
+def _find_order(layers: Layers, lower: Ints, upper: Ints, order: Ints, seed: int) -> None:
     """Most levels come out of a glance with no crossing, which is cheap enough to interpret."""
     for effort in (_GLANCE, _effort(len(order))):
         starts, passes = effort.walks + effort.spreads, effort.hot + (effort.walks + effort.spreads) * effort.cold

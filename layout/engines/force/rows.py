@@ -12,20 +12,30 @@ from flowscope.kernels.basics import Ints
 from flowscope.kernels.flow import settle_rows
 from flowscope.kernels.jit import sized
 
-from .problem import Problem, connected_parts
+from ..parts import connected_parts
+from .problem import Problem
 
 WIDEST_FAN = 32
 """A fan of more parallel branches than this is folded into shelves."""
 
 
-def find_rows(problem: Problem, lower: Ints, upper: Ints) -> Ints:
-    """Balance the links' pull along the flow. Low ports are in row 0, high ports in the last, and no box is in either."""
+def find_rows(problem: Problem, lower: Ints, upper: Ints, earlier: Ints | None = None) -> Ints:
+    """Balance the links' pull along the flow. Low ports are in row 0, high ports in the last, and no box is in either.
+
+    Nodes with an `earlier` row other than -1 stay level with, below or above each other, as they were.
+    """
     boxes = problem.boxes
     # All the ports of one side move as one node, and slack ties hold every box between the two.
     low, high = boxes, boxes + 1
     merged = np.repeat([0, low, high], [boxes, problem.low_ports, problem.high_ports])
     merged[:boxes] = np.arange(boxes)
-    ties = [(low, box) for box in range(boxes)] if problem.low_ports else []
+    ties: list[tuple[int, int]] = []
+    if earlier is not None:
+        anchored = np.flatnonzero(earlier >= 0)
+        _, first, level = np.unique(earlier[anchored], return_index=True, return_inverse=True)
+        merged[anchored] = anchored[first][level]
+        ties += pairwise(anchored[first].tolist())
+    ties += [(low, box) for box in range(boxes)] if problem.low_ports else []
     ties += [(box, high) for box in range(boxes)] if problem.high_ports else []
 
     def settle(count: int) -> Ints:
@@ -36,7 +46,7 @@ def find_rows(problem: Problem, lower: Ints, upper: Ints) -> Ints:
         return np.asarray(row - row.min())
 
     row = settle(boxes + 2)
-    if boxes > WIDEST_FAN and np.bincount(row[:boxes]).max() > WIDEST_FAN:
+    if earlier is None and boxes > WIDEST_FAN and np.bincount(row[:boxes]).max() > WIDEST_FAN:
         spacer = boxes + 2
         for shelves in _shelves(boxes, row, lower, upper):
             for below, above in pairwise(shelves):

@@ -21,9 +21,8 @@ def nominal_width(part: Arrangement) -> float:
     return float(np.bincount(part.lane, np.where(part.is_bead, BEAD_WIDTH, BOX_WIDTH)).max())
 
 
-def wrap(part: Arrangement) -> Arrangement:
+def wrap(part: Arrangement, cuts: list[int]) -> Arrangement:
     """A segment that spans a cut ends at a gate above its column, and goes on from a gate below the next."""
-    cuts = _cuts(part) if part.rows > LONGEST_COLUMN else []
     if not cuts:
         return part
     piece = np.searchsorted(cuts, part.row, side="right")
@@ -57,10 +56,9 @@ def _run_starts(keys: Ints) -> Ints:
     return np.flatnonzero(np.diff(keys, prepend=-1, append=-1))
 
 
-def _cuts(part: Arrangement) -> list[int]:
+def find_cuts(part: Arrangement) -> list[int]:
     """The first row of each column but the first: the narrowest places near even divisions."""
-    width = nominal_width(part)
-    if part.rows < _SLENDERNESS * width:
+    if part.rows <= LONGEST_COLUMN or part.rows < _SLENDERNESS * (width := nominal_width(part)):
         return []
     columns = max(2, round(math.sqrt(part.rows / (width + 1) / 1.5)))
     spanning = np.bincount(part.row[part.upper], minlength=part.rows).tolist()
