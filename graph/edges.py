@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 Ints = NDArray[np.int64]
 
 
+def as_ints(array: NDArray[Any]) -> Sequence[int]:
+    """The array as Python loops read it quickly, without the memory of a list."""
+    return np.ascontiguousarray(array).data
+
+
 class EdgeKind(IntEnum):
     """The paper's three kinds of edge. A bundle of edges has the lowest kind among them."""
 

@@ -49,8 +49,7 @@ class Figures:
     def __init__(self, view: View, flow: Flow) -> None:
         self.tree = tree = view.hierarchy.tree
         self.sideways = flow == "right"
-        self.op_count: list[int] = tree.op_count[view.nodes].tolist()
-        self.details = dict(zip(view.nodes, map(self._detail, view.nodes, self.op_count), strict=True))
+        self.details = dict(zip(view.nodes, map(self._detail, view.nodes, tree.op_count[view.nodes].tolist()), strict=True))
         self.inputs: dict[int, list[Icon]] = {}
         self.outputs: dict[int, list[Icon]] = {}
         stripped = tree.stripped

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from flowscope.graph import TensorSpec
+from flowscope.graph.edges import as_ints
 
 from .stages.stripping import Stripped
 
@@ -19,8 +21,8 @@ class Tensors:
     def __init__(self, stripped: Stripped) -> None:
         edges = stripped.edges
         self._ops = stripped.graph.ops
-        self._on_edge: list[int] = (edges.source * _PORTS + edges.port % _PORTS).tolist()
-        self._known: dict[int, tuple[str, int]] = {}
+        self._on_edge = as_ints(edges.source * _PORTS + edges.port % _PORTS)
+        self._known: dict[frozenset[int], tuple[str, int]] = {}
 
     def on(self, edges: Iterable[int]) -> frozenset[int]:
         """The distinct tensors on these edges. An op's control edges count as one, of no size."""
@@ -28,21 +30,18 @@ class Tensors:
 
     def describe(self, tensors: frozenset[int]) -> tuple[str, int]:
         """Return a label such as `?×28×28` or `3 tensors`, and the number of elements."""
-        found = [self._one(tensor) for tensor in tensors if tensor % _PORTS != _PORTS - 1]
-        if len(found) == 1:
-            return found[0]
-        return f"{len(found)} tensors" if found else "", sum(size for _, size in found)
-
-    def _one(self, tensor: int) -> tuple[str, int]:
-        if tensor not in self._known:
-            op, port = divmod(tensor, _PORTS)
-            spec = self._ops[op].output(port)
-            self._known[tensor] = shape_label(spec), min(max(spec.size, 0), _MAX_ELEMENTS)
-        return self._known[tensor]
+        described = self._known.get(tensors)
+        if described is None:
+            ends = (divmod(tensor, _PORTS) for tensor in tensors)
+            found = [_describe(self._ops[op].output(port)) for op, port in ends if port != _PORTS - 1]
+            label = found[0][0] if len(found) == 1 else f"{len(found):,} tensors" if found else ""
+            described = self._known[tensors] = label, sum([size for _, size in found])
+        return described
 
 
-def shape_label(spec: TensorSpec) -> str:
+@lru_cache(maxsize=4096)
+def _describe(spec: TensorSpec) -> tuple[str, int]:
     if spec.shape is None:
-        return ""
+        return "", 1
     known = (dim if isinstance(dim, int) or (dim and len(dim) <= _LONGEST_NAME) else "?" for dim in spec.shape)
-    return "×".join(map(str, known)) or "scalar"
+    return "×".join(map(str, known)) or "scalar", min(max(spec.size, 0), _MAX_ELEMENTS)

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from flowscope.graph import EdgeKind, OptionError
-from flowscope.graph.edges import Ints
+from flowscope.graph.edges import Ints, as_ints
 
 from .stages.stripping import Stripped
 
@@ -122,12 +122,12 @@ class Tree:
         return Homes(source, target, self.parent[ours], ours, theirs)
 
     @cached_property
-    def _bundled(self) -> tuple[list[int], list[int], list[int], list[int]]:
+    def _bundled(self) -> tuple[Sequence[int], ...]:
         homes = self.homes
         order = np.flatnonzero(homes.source != homes.target)
         order = order[np.lexsort((homes.source_child[order], homes.target_child[order], homes.home[order]))]
         start = np.searchsorted(homes.home[order], np.arange(len(self.nodes) + 1))
-        return start.tolist(), order.tolist(), homes.source_child[order].tolist(), homes.target_child[order].tolist()
+        return tuple(map(as_ints, (start, order, homes.source_child[order], homes.target_child[order])))
 
     def bundles(self, group: int) -> dict[tuple[int, int], list[int]]:
         """The edges between the group's children, by (source child, target child)."""
@@ -138,8 +138,8 @@ class Tree:
         return found
 
     @cached_property
-    def edge_kinds(self) -> list[int]:
-        return list(self.stripped.edges.kind.tolist())
+    def edge_kinds(self) -> Sequence[int]:
+        return as_ints(self.stripped.edges.kind)
 
     def kind_of(self, edges: Sequence[int]) -> EdgeKind:
         """The kind of a bundle of edges."""

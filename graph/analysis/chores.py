@@ -7,12 +7,12 @@ from op types and wiring, so it does not matter what the author called the optim
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
 
 import numpy as np
 
-from ..edges import EdgeKind, Ints
+from ..edges import EdgeKind, Ints, as_ints
 from ..model import Graph
 from ..roles import TENSORFLOW, TF_ASSIGNS, TF_OPTIMISERS, TF_VARIABLES, Role, is_input, mutated_operands
 
@@ -40,10 +40,9 @@ class _Neighbours:
 
     def __init__(self, count: int, tails: Ints, heads: Ints) -> None:
         order = np.argsort(tails, kind="stable")
-        self._heads: list[int] = heads[order].tolist()
-        self._starts: list[int] = np.searchsorted(tails[order], np.arange(count + 1)).tolist()
+        self._heads, self._starts = as_ints(heads[order]), as_ints(np.searchsorted(tails[order], np.arange(count + 1)))
 
-    def __getitem__(self, op: int) -> list[int]:
+    def __getitem__(self, op: int) -> Sequence[int]:
         return self._heads[self._starts[op] : self._starts[op + 1]]
 
     def reach(self, seeds: Iterable[int], through: Callable[[int], bool]) -> set[int]:

@@ -48,13 +48,17 @@ def encode_graph(graph: Graph) -> Any:
 def _decode_nodes(nodes: Iterable[Any], signatures: Mapping[str, Any]) -> list[Op]:
     ops = []
     shared: dict[str, str] = {}  # a million ops have a few dozen types and devices between them
+    sources: dict[str, Source] = {}
     for index, node in enumerate(nodes):
         inputs, controls = [], []
         for text in node.input:
             if text.startswith("^"):
                 controls.append(text[1:])
             else:
-                inputs.append(_parse_source(text) if ":" in text else Source(text))
+                source = sources.get(text)
+                if source is None:
+                    source = sources[text] = _parse_source(text) if ":" in text else Source(text)
+                inputs.append(source)
         op_type, device = node.op, node.device
         ops.append(
             Op(

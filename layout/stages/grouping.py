@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from flowscope.graph import LimitError
+from flowscope.graph import LimitError, Op
 from flowscope.graph.limits import MAX_SCOPE_DEPTH
 from flowscope.graph.names import Namer
 
@@ -45,32 +46,58 @@ def group(stripped: Stripped, options: GroupOptions = GroupOptions()) -> Hierarc
 
 def _nest(stripped: Stripped) -> list[Node]:
     ops = stripped.graph.ops
-    paths = [ops[op].segments for op in stripped.kept]
+    homes, leaves = _split([ops[op] for op in stripped.kept])
     scopes: set[Path] = {()}
-    for scope in {path[:-1] for path in paths}:
+    for scope in set(homes):
         if len(scope) > MAX_SCOPE_DEPTH:
             raise LimitError(f"scope {scope[0]!r} nests {len(scope):,} deep; the limit is {MAX_SCOPE_DEPTH:,}")
         while scope not in scopes:
             scopes.add(scope)
             scope = scope[:-1]
     names = [ops[op].name for op in stripped.kept]
-    heads = [path in scopes and path[-1] == name.rpartition("/")[2] for path, name in zip(paths, names, strict=True)]
+    scope_names = {scope[-1] for scope in scopes if scope}
+    heads = [
+        leaf in scope_names and (*home, leaf) in scopes and leaf == name.rpartition("/")[2]
+        for home, leaf, name in zip(homes, leaves, names, strict=True)
+    ]
     namer = Namer(name for name, head in zip(names, heads, strict=True) if not head)
 
     children: dict[Path, list[int]] = {(): []}
     drafts = [Node("", "group", "", children[()])]
-    for op, name, path, head in zip(stripped.kept, names, paths, heads, strict=True):
-        scope = path if head else path[:-1]
-        if scope not in children:
-            for inner in (scope[:depth] for depth in range(1, len(scope) + 1)):
-                if inner not in children:
-                    children[inner[:-1]].append(len(drafts))
-                    children[inner] = []
-                    drafts.append(Node(namer.claim("/".join(inner)), "group", inner[-1], children[inner]))
-        label = f"({path[-1]})" if head else path[-1]
-        children[scope].append(len(drafts))
-        drafts.append(Node(namer.claim("/".join((*path, label))) if head else name, "op", label, (), op))
+    for op, name, scope, label, head in zip(stripped.kept, names, homes, leaves, heads, strict=True):
+        if head:
+            scope, label = (*scope, label), f"({label})"
+        siblings = children.get(scope)
+        if siblings is None:
+            known = len(scope) - 1
+            while scope[:known] not in children:
+                known -= 1
+            for inner in (scope[:depth] for depth in range(known + 1, len(scope) + 1)):
+                children[inner[:-1]].append(len(drafts))
+                children[inner] = []
+                drafts.append(Node(namer.claim("/".join(inner)), "group", inner[-1], children[inner]))
+            siblings = children[scope]
+        siblings.append(len(drafts))
+        drafts.append(Node(namer.claim("/".join((*scope, label))) if head else name, "op", label, (), op))
     return drafts
+
+
+def _split(ops: list[Op]) -> tuple[list[Path], list[str]]:
+    """Each op's scope and short name. Ops in one scope share its path, which saves time and memory in a large graph."""
+    known: dict[str, Path] = {}
+    homes, leaves = [], []
+    for op in ops:
+        prefix, _, leaf = op.name.rpartition("/")
+        scope = known.get(prefix) if leaf and not op.path else None
+        if scope is None:
+            path = op.segments
+            scope = path[:-1]
+            if leaf and not op.path:
+                known[prefix] = scope
+            leaf = path[-1]
+        homes.append(scope)
+        leaves.append(sys.intern(leaf))
+    return homes, leaves
 
 
 def _dissolve(drafts: list[Node]) -> dict[str, str]:

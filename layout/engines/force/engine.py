@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from flowscope.graph.edges import as_ints
 from flowscope.kernels.jit import expect
 from flowscope.kernels.threads import thread_map
 
@@ -54,7 +55,7 @@ class ForceEngine:
 
     def place(self, view: View, figures: Figures) -> Placement:
         expect(_STEPS_PER_NODE * len(view.nodes))
-        depth = self.tree.depth.tolist()
+        depth = as_ints(self.tree.depth)
         waves = [list(wave) for _, wave in groupby(sorted(sorted(view.opened), key=depth.__getitem__), depth.__getitem__)]
         for wave in waves:
             self._arrange([group for group in wave if group not in self.levels])

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from flowscope.graph import EdgeKind
+from flowscope.graph.edges import as_ints
 from flowscope.graph.roles import closes_loop
 
 from ...hierarchy import Hierarchy
@@ -64,14 +65,12 @@ class Levels:
 
     def __init__(self, hierarchy: Hierarchy, tensors: Tensors) -> None:
         self.tree, self.tensors = hierarchy.tree, tensors
-        self.cut: list[bool] = hierarchy.cut.tolist()
-        self.aside: list[int] = hierarchy.aside.tolist()
-        self.sources: list[int] = self.tree.homes.source.tolist()
-        self.targets: list[int] = self.tree.homes.target.tolist()
+        self.cut, self.aside = as_ints(hierarchy.cut), as_ints(hierarchy.aside)
+        self.sources, self.targets = as_ints(self.tree.homes.source), as_ints(self.tree.homes.target)
         stripped = self.tree.stripped
         closing = np.array([closes_loop(op.dialect, op.type) for op in stripped.graph.ops], dtype=bool)
         weights = np.array([_WEIGHTS[kind] for kind in EdgeKind])[stripped.edges.kind]
-        self.weights: list[int] = np.where(closing[stripped.edges.source], 0, weights).tolist()
+        self.weights = as_ints(np.where(closing[stripped.edges.source], 0, weights))
 
     def build(self, group: int, ports: Sequence[Port]) -> Level:
         """`ports` are those of the low side and then of the high side, each from left to right."""

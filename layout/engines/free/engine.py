@@ -17,15 +17,16 @@ from ..frame import frame
 from ..parts import connected_parts
 from ..placement import Placement
 from ..sheet import Sheet
-from .points import lay_out_points
+from .points import lay_out_points, spacing
 
 _GAP = 12.0
-EDGE_LENGTH = 2.0  # the median, in box sizes
+ROOM = 1.0  # the points' spacing, in box sizes
 
 
 class FreeEngine:
     def __init__(self, seed: int) -> None:
         self.seed = seed
+        self.points: dict[tuple[bytes, bytes], Floats] = {}  # for parts that are wired alike
 
     def place(self, view: View, figures: Figures) -> Placement:
         tree, is_aside = view.hierarchy.tree, view.hierarchy.aside.tolist()
@@ -70,11 +71,12 @@ class FreeEngine:
 
     def _part(self, size: Floats, tail: Ints, head: Ints) -> Floats:
         size = np.ascontiguousarray(size)
-        xy = lay_out_points(size.shape[1], tail, head, self.seed)
-        dx, dy = xy[:, tail] - xy[:, head]
+        wiring = tail.tobytes(), head.tobytes()
+        if wiring not in self.points:
+            points = lay_out_points(size.shape[1], tail, head, self.seed)
+            self.points[wiring] = points / spacing(points)
         area = size[0] * size[1]
-        typical = math.sqrt(float(np.median(area)))
-        xy *= EDGE_LENGTH * typical / max(float(np.median(np.sqrt(dx * dx + dy * dy))), 1e-6)
+        xy = self.points[wiring] * (ROOM * math.sqrt(float(np.median(area))))
         cell = math.sqrt(float(np.cumsum(area)[-1]) / len(area))
         sized(part_boxes, 100 * len(area))(xy[0], xy[1], size[0], size[1], np.argsort(-area, kind="stable"), 2 * cell)
         corner = xy - size / 2

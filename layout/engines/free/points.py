@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from flowscope.kernels.barnes_hut import add_attraction, make_cells, pair_up, set_repulsion
+from flowscope.kernels.barnes_hut import Cells, add_attraction, make_cells, pair_up, set_repulsion
 from flowscope.kernels.basics import Floats, Ints, random_state
 from flowscope.kernels.jit import sized
 from flowscope.kernels.stress import pivot_distances, pivot_mds, relax_stress
@@ -17,9 +18,9 @@ EPOCHS = 12
 COARSEST = 400  # nodes
 ITERATIONS = 30
 THETA = 1.0
-ATTRACTION = 30.0
-TETHER = 1.0
-STEP = 1.0
+TETHER, FAIR_STRESS = 0.16, 0.095  # for a start of this stress, this share of the repulsion at the graph's own radius
+STEP = 1.0  # the first, in median edge lengths
+CROWDED = 0.3  # the share of the points that may be closer together than `spacing` says
 _THREADED = 4_000  # nodes
 
 
@@ -41,15 +42,18 @@ def lay_out_points(count: int, tail: Ints, head: Ints, seed: int) -> Floats:
     home = np.zeros((2, count))
     sized(pivot_mds, len(pivots) * steps // 4)(hops, home[0], home[1], state)
     sized(relax_stress, EPOCHS * steps)(hops, pivots, tail, head, home[0], home[1], EPOCHS)
+    # A start that matches the distances well is worth holding on to. One around large hubs cannot, and is let go.
+    fit = FAIR_STRESS / max(_stress(home, pivots[:8], hops.reshape(-1, count)[:8]), FAIR_STRESS / 2)
+    trust = (fit * fit) * (fit * fit)
 
     scales, joins = [_Scale(tail, head, np.ones(count), home)], []
     while len(scales[-1].mass) > COARSEST:
         fine = scales[-1]
         joins.append(sized(pair_up, 4 * len(fine.tail))(*_neighbours(len(fine.mass), fine.tail, fine.head), fine.mass))
         scales.append(_coarser(fine, joins[-1]))
-    xy = _balance(scales[-1], scales[-1].home.copy())
+    xy = _balance(scales[-1], scales[-1].home.copy(), trust)
     for fine, coarse, joined in zip(scales[-2::-1], scales[:0:-1], joins[::-1], strict=True):
-        xy = _balance(fine, xy[:, joined] + (fine.home - coarse.home[:, joined]) / 2)
+        xy = _balance(fine, xy[:, joined] + (fine.home - coarse.home[:, joined]) / 2, trust)
     return xy
 
 
@@ -71,28 +75,57 @@ def _coarser(fine: _Scale, joined: Ints) -> _Scale:
     return _Scale(*_simple(len(mass), joined[fine.tail], joined[fine.head]), mass, home)
 
 
-def _balance(scale: _Scale, xy: Floats) -> Floats:
-    """Each node takes cooling steps along the sum of repulsion, attraction and a tether to its home."""
+def _total(values: Floats) -> float:
+    """A sum in a fixed order, which NumPy's own is not on every processor."""
+    return float(np.cumsum(values)[-1])
+
+
+def _lengths(vectors: Floats) -> Floats:
+    return np.sqrt(vectors[0] * vectors[0] + vectors[1] * vectors[1])
+
+
+def _stress(xy: Floats, pivots: Ints, hops: Floats) -> float:
+    """The mean squared relative error of the distances from the pivots, at the best scale."""
+    ratio = _lengths(xy[:, None] - xy[:, pivots, None])[hops > 0] / hops[hops > 0]
+    return 1.0 - _total(ratio) * _total(ratio) / (len(ratio) * _total(ratio * ratio) + 1e-9)
+
+
+def _balance(scale: _Scale, xy: Floats, trust: float) -> Floats:
+    """Each node takes cooling steps along the sum of repulsion, attraction and a weak tether to its home."""
     tail, head, mass, home = scale
-    count, xy = len(mass), np.ascontiguousarray(xy)
+    count, total, xy = len(mass), _total(mass), np.ascontiguousarray(xy)
+    if count <= 2:
+        return xy
+    # By the virial theorem, at this attraction the graph as a whole neither swells nor shrinks.
+    lengths = _lengths(xy[:, tail] - xy[:, head])
+    attraction = total * total / (2 * _total(lengths * lengths * lengths) + 1e-9)
+    offsets = _lengths(home - [[_total(mass * axis) / total] for axis in home])
+    variance = _total(mass * offsets * offsets) / total + 1e-9
+    tether, longest_step = trust * TETHER * total / variance, STEP * float(np.median(lengths))
     bodies, force, drift = np.arange(count), np.zeros_like(xy), np.zeros_like(xy)
-    cells_of, repel = sized(make_cells, 4 * ITERATIONS * count), sized(set_repulsion, 40 * ITERATIONS * count)
+    divide, repel = sized(make_cells, 4 * ITERATIONS * count), sized(set_repulsion, 40 * ITERATIONS * count)
     attract = sized(add_attraction, ITERATIONS * len(tail))
     shares = thread_count() if count > _THREADED else 1
-    total = float(np.cumsum(mass)[-1])
-    spread = float(np.cumsum(mass * (np.square(home - (np.cumsum(home * mass, axis=1)[:, -1:] / total)).sum(axis=0)))[-1]) / total
-    tether = TETHER * total / max(spread, 1e-9)
+
+    def repel_share(cells: Cells, share: int) -> None:
+        low, high = (len(cells.skip) * part // shares for part in (share, share + 1))
+        repel(cells, low, high, xy[0], xy[1], mass, THETA, force[0], force[1])
+
     for iteration in range(ITERATIONS):
-        cells = cells_of(bodies, xy[0], xy[1], mass)
-        cuts = [len(cells.skip) * share // shares for share in range(shares + 1)]
-
-        def repel_share(share: int, cells=cells, cuts=cuts) -> None:
-            repel(cells, cuts[share], cuts[share + 1], xy[0], xy[1], mass, THETA, force[0], force[1])
-
-        thread_map(repel_share, range(shares), lambda _: True)
-        attract(tail, head, ATTRACTION, xy[0], xy[1], mass, force[0], force[1])
+        thread_map(partial(repel_share, divide(bodies, xy[0], xy[1], mass)), range(shares), lambda _: True)
+        attract(tail, head, attraction, xy[0], xy[1], mass, force[0], force[1])
         force += tether * (home - xy)
-        step = STEP * np.sqrt(total / count) * (1.0 - 0.95 * iteration / (ITERATIONS - 1))
-        drift = 0.5 * drift + force / (np.sqrt(force[0] * force[0] + force[1] * force[1]) + 1e-9)
-        xy += step * drift / 2
+        drift = (drift + force / (_lengths(force) + 1e-9)) / 2
+        left = 1.0 - iteration / ITERATIONS
+        xy += longest_step * (0.02 + left * left) * drift
     return xy
+
+
+def spacing(xy: Floats) -> float:
+    """How far apart the points are where they are fairly crowded."""
+    count = xy.shape[1]
+    cells = sized(make_cells, 4 * count)(np.arange(count), xy[0], xy[1], np.ones(count))
+    leaves = np.flatnonzero((cells.skip == np.arange(1, len(cells.skip) + 1)) & (cells.stop - cells.first > 1))
+    sizes = (cells.stop - cells.first)[leaves]
+    each = np.sort(np.repeat(cells.radius[leaves] / np.sqrt(sizes), sizes))
+    return max(float(each[int(CROWDED * len(each))]), 1e-6)

@@ -1,0 +1,74 @@
+"""The free engine against Graphviz's sfdp, on the flat views of over 10,000 nodes.
+
+Both get the same nodes and edges. Our time is all of `draw`, overlap removal included; sfdp's is its layout call, on
+points, with no overlap removal. Quality is measured on the largest connected part, from 300 sampled nodes.
+"""
+
+import time
+
+import numpy as np
+import pygraphviz
+from common import best_time, graphs
+from scipy import sparse
+from scipy.sparse import csgraph
+
+import flowscope as fs
+
+SAMPLES = 300
+VIEWS = {"flat": ["group", "series"], "raw": ["group", "series", "strip", "extract"]}
+
+
+def quality(xy, edges):
+    """Stress at the best scale, and the Jaccard overlap of the 2-hop neighbours with the nearest drawn ones."""
+    links = sparse.coo_matrix((np.ones(len(edges)), edges.T), shape=(len(xy), len(xy)))
+    part = csgraph.connected_components(links, directed=False)[1]
+    inside = np.flatnonzero(part == np.bincount(part).argmax())
+    sources = np.random.default_rng(0).choice(inside, SAMPLES, replace=False)
+    hops = csgraph.shortest_path(links, directed=False, unweighted=True, indices=sources)[:, inside]
+    drawn = np.linalg.norm(xy[sources, None] - xy[inside], axis=2)
+    ratio = drawn[hops > 0] / hops[hops > 0]
+    stress = np.mean((ratio * ratio.sum() / (ratio * ratio).sum() - 1) ** 2)
+    overlaps = []
+    for near, distance in zip(hops, drawn, strict=True):
+        wanted = set(np.flatnonzero((near > 0) & (near <= 2)))
+        found = set(np.argsort(np.where(near > 0, distance, np.inf))[: len(wanted)])
+        overlaps.append(len(wanted & found) / len(wanted | found))
+    return stress, np.mean(overlaps)
+
+
+def sfdp(count, edges):
+    graph = pygraphviz.AGraph(overlap="true", splines="false")
+    graph.node_attr.update(shape="point", label="")
+    graph.add_nodes_from(range(count))
+    graph.add_edges_from(edges.tolist())
+    start = time.perf_counter()
+    graph.layout("sfdp")
+    seconds = time.perf_counter() - start
+    return seconds, np.array([graph.get_node(node).attr["pos"].split(",") for node in range(count)], dtype=float)
+
+
+def points(scene):
+    nodes = [node for node in scene.nodes if not node.auxiliary]
+    index = {node.id: at for at, node in enumerate(nodes)}
+    xy = np.array([(node.x + node.width / 2, node.y + node.height / 2) for node in nodes])
+    return xy, np.array([(index[edge.source], index[edge.target]) for edge in scene.edges])
+
+
+def main():
+    print("| View | Nodes | Seconds, ours / sfdp | Speed-up | Stress | Neighbourhood preservation |\n|" + "---|" * 6)
+    for name, graph, _ in graphs():
+        for view, without in VIEWS.items() if len(graph) > 10_000 else ():
+            seconds, diagram = best_time(lambda: fs.draw(graph, engine="free", without=without))  # noqa: B023
+            xy, edges = points(diagram.scene)
+            if len(xy) > 10_000:
+                their_seconds, their_xy = sfdp(len(xy), edges)
+                ours, theirs = quality(xy, edges), quality(their_xy, edges)
+                print(
+                    f"| {name}, {view} | {len(xy):,} | {seconds:.2f} / {their_seconds:.1f} | {their_seconds / seconds:.1f}"
+                    f" | {ours[0]:.3f} / {theirs[0]:.3f} | {ours[1]:.3f} / {theirs[1]:.3f} |",
+                    flush=True,
+                )
+
+
+if __name__ == "__main__":
+    main()
