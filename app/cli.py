@@ -43,7 +43,13 @@ def flowscope() -> None:
 @click.option("--legend", is_flag=True, help="Explain the marks below the picture.")
 @click.option("--dpi", type=float, metavar="N", help="A PNG's resolution. The default is 150, or less if it is huge.")
 def draw(
-    file: str | None, output: str, example: str | None, depth: str, without: Sequence[str], dpi: float | None, **rest: Any
+    file: str | None,
+    output: str,
+    example: str | None,
+    depth: str,
+    without: Sequence[str],
+    dpi: float | None,
+    **rest: Any,
 ) -> None:
     """Draw the graph in FILE.
 

@@ -119,5 +119,5 @@ class Diagram:
         return render.to_svg(self._scene, self._style)
 
     def __repr__(self) -> str:
-        scene = self._scene
-        return f"<Diagram of {self._placer.tree.stripped.graph.name!r}: {len(scene.nodes):,} nodes, {len(scene.edges):,} edges>"
+        scene, name = self._scene, self._placer.tree.stripped.graph.name
+        return f"<Diagram of {name!r}: {len(scene.nodes):,} nodes, {len(scene.edges):,} edges>"

@@ -17,7 +17,7 @@ _busy: ContextVar[bool] = ContextVar("busy", default=False)
 
 @contextmanager
 def long_work(*steps: str) -> Iterator[Callable[[str], None]]:
-    """Yield a function to call as each step after the first starts. Work within other long work has no bar of its own."""
+    """Yield a function to call as each step after the first starts. Nested work has no bar of its own."""
     if _busy.get():
         yield lambda step: None
         return

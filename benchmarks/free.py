@@ -64,7 +64,8 @@ def main():
                 their_seconds, their_xy = sfdp(len(xy), edges)
                 ours, theirs = quality(xy, edges), quality(their_xy, edges)
                 print(
-                    f"| {name}, {view} | {len(xy):,} | {seconds:.2f} / {their_seconds:.1f} | {their_seconds / seconds:.1f}"
+                    f"| {name}, {view} | {len(xy):,} | {seconds:.2f} / {their_seconds:.1f}"
+                    f" | {their_seconds / seconds:.1f}"
                     f" | {ours[0]:.3f} / {theirs[0]:.3f} | {ours[1]:.3f} / {theirs[1]:.3f} |",
                     flush=True,
                 )

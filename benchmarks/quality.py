@@ -61,7 +61,9 @@ def quality_row(title, results):
 
 def main():
     results = list(measure())
-    print("| Views | Number | Crossings, ours / dot | Close or better | Area | Length | With the flow | Through boxes |")
+    print(
+        "| Views | Number | Crossings, ours / dot | Close or better | Area | Length | With the flow | Through boxes |"
+    )
     print("|" + "---|" * 8)
     for kind in ("flat", "nested"):
         for title, halves in (("all", (True, False)), ("tuning half", (True,)), ("other half", (False,))):

@@ -15,7 +15,7 @@ OPS_PER_LAYER = 40
 
 
 def training_graph(size):
-    """Residual blocks of dense layers, with variables, gradients, an optimiser and a saver, as TensorFlow 1 names them."""
+    """Residual blocks of dense layers, with variables, gradients, an optimiser and a saver."""
     ops, variables, layers = [], [], []
     attrs = {"T": DType("float32"), "_output_shapes": (Shape((None, 256)),)}
 
@@ -55,7 +55,9 @@ def training_graph(size):
         gradient = add(f"{at}/AddN", "AddN", back, gradient)
         for name, step in found.items():
             step = add(f"train/update_{scope}/{name}/Identity", "Identity", step)
-            updates.append(add(f"train/update_{scope}/{name}/Apply", "ApplyGradientDescent", f"{scope}/{name}", rate, step))
+            updates.append(
+                add(f"train/update_{scope}/{name}/Apply", "ApplyGradientDescent", f"{scope}/{name}", rate, step)
+            )
     add("train", "NoOp", controls=updates)
     add("init", "NoOp", controls=[f"{name}/Assign" for name in variables])
     add("save/SaveV2", "SaveV2", *variables)
@@ -78,7 +80,9 @@ def main():
             seconds = time.perf_counter() - start
             if status:
                 sys.exit(f"flowscope failed on {count:,} ops")
-            print(f"| {count:,} | {seconds:.1f} | {usage.ru_maxrss / 1e6:.2f} | {1e6 * seconds / count:.0f} |", flush=True)
+            print(
+                f"| {count:,} | {seconds:.1f} | {usage.ru_maxrss / 1e6:.2f} | {1e6 * seconds / count:.0f} |", flush=True
+            )
 
 
 if __name__ == "__main__":

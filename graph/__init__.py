@@ -4,7 +4,6 @@ from .calls import inline
 from .edges import EdgeKind, Edges
 from .errors import FlowscopeError, FlowscopeWarning, GraphError, LimitError, OptionError, ReadError, WriteError
 from .formats import to_graphdef
-
 from .model import Graph, Op, Source
 from .roles import Dialect, Role
 from .values import AttrRef, DType, FunctionRef, Shape, Tensor, TensorSpec

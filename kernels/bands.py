@@ -152,11 +152,19 @@ def tighten_bands(
                         wanted = (high_x[tail] * through + high_x[bead] * under) / (under + through) if side else low
                     if at > first:
                         left = order[at - 1]
-                        wall = xs[left] + spacing if bodies.is_bead[left] else bodies.x[left] + bodies.after[left] + clearance
+                        wall = (
+                            xs[left] + spacing
+                            if bodies.is_bead[left]
+                            else bodies.x[left] + bodies.after[left] + clearance
+                        )
                         wanted = max(wanted, wall)
                     if at + 1 < stop:
                         right = order[at + 1]
-                        wall = xs[right] - spacing if bodies.is_bead[right] else bodies.x[right] - bodies.before[right] - clearance
+                        wall = (
+                            xs[right] - spacing
+                            if bodies.is_bead[right]
+                            else bodies.x[right] - bodies.before[right] - clearance
+                        )
                         wanted = min(wanted, wall)
                     xs[bead] = wanted
     for bead in range(count):
@@ -173,7 +181,9 @@ def lean_pins(bodies: Bodies, passages: Passages, body: Ints, own: Ints, far: In
             continue
         height = passages.high_y[passage] - passages.low_y[passage]
         across = (passages.low_x[other] if up else passages.high_x[other]) - passages.low_x[passage]
-        along = passages.low_y[other] - passages.low_y[passage] if up else passages.high_y[passage] - passages.high_y[other]
+        along = (
+            passages.low_y[other] - passages.low_y[passage] if up else passages.high_y[passage] - passages.high_y[other]
+        )
         lean = _MAX_LEAN * across / (abs(across) + 0.7 * along)
         room = (0.5 - _PIN_SPREAD) * bodies.width[box]
         tallest = bodies.row_high[box] - bodies.y[box] if up else bodies.y[box] - bodies.row_low[box]

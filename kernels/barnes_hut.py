@@ -47,7 +47,13 @@ def make_cells(bodies: Ints, x: Floats, y: Floats, mass: Floats) -> Cells:
         for body in bodies[low:high]:
             left, right, top, bottom = min(left, x[body]), max(right, x[body]), min(top, y[body]), max(bottom, y[body])
             weight, sum_x, sum_y = weight + mass[body], sum_x + mass[body] * x[body], sum_y + mass[body] * y[body]
-        first[cells], stop[cells], total[cells], cx[cells], cy[cells] = low, high, weight, sum_x / weight, sum_y / weight
+        first[cells], stop[cells], total[cells], cx[cells], cy[cells] = (
+            low,
+            high,
+            weight,
+            sum_x / weight,
+            sum_y / weight,
+        )
         dx, dy = max(right - cx[cells], cx[cells] - left), max(bottom - cy[cells], cy[cells] - top)
         radius[cells] = np.sqrt(dx * dx + dy * dy)
         cells += 1
@@ -111,7 +117,9 @@ def _push(x: Floats, y: Floats, size: int, from_x: float, from_y: float, mass: f
 
 
 @kernel
-def add_attraction(tail: Ints, head: Ints, strength: float, x: Floats, y: Floats, mass: Floats, fx: Floats, fy: Floats) -> None:
+def add_attraction(
+    tail: Ints, head: Ints, strength: float, x: Floats, y: Floats, mass: Floats, fx: Floats, fy: Floats
+) -> None:
     """Add each edge's pull per unit mass, which grows with the square of its length."""
     for edge in range(len(tail)):
         one, other = tail[edge], head[edge]

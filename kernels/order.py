@@ -171,7 +171,9 @@ def follow_pinned(layers: Layers, order: Ints, x: Floats) -> None:
 
 
 @kernel
-def _keep_apart(layers: Layers, order: Ints, row: int, x: Floats, packed: Floats, mass: Floats, scratch: Floats) -> None:
+def _keep_apart(
+    layers: Layers, order: Ints, row: int, x: Floats, packed: Floats, mass: Floats, scratch: Floats
+) -> None:
     edge = 0.0
     for at in range(layers.row_start[row], layers.row_start[row + 1]):
         width = _BEAD_WIDTH if layers.is_bead[order[at]] else _BOX_WIDTH

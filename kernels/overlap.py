@@ -26,8 +26,14 @@ def part_boxes(x: Floats, y: Floats, width: Floats, height: Floats, order: Ints,
         stride, away = max(4.0, min(width[box], height[box]) / 2), 0.0
         while True:
             x[box], y[box] = np.floor(home_x + away * dx), np.floor(home_y + away * dy)
-            left, right = int(np.floor((x[box] - width[box] / 2) / cell)), int(np.floor((x[box] + width[box] / 2) / cell))
-            top, bottom = int(np.floor((y[box] - height[box] / 2) / cell)), int(np.floor((y[box] + height[box] / 2) / cell))
+            left, right = (
+                int(np.floor((x[box] - width[box] / 2) / cell)),
+                int(np.floor((x[box] + width[box] / 2) / cell)),
+            )
+            top, bottom = (
+                int(np.floor((y[box] - height[box] / 2) / cell)),
+                int(np.floor((y[box] + height[box] / 2) / cell)),
+            )
             columns, cells = right - left + 1, (right - left + 1) * (bottom - top + 1)
             free, at = True, 0
             while free and at < cells:

@@ -89,10 +89,9 @@ def _grow(
             return at
         branches = layers.up_start[other + 1] - layers.up_start[other] > 1
         branches = branches or layers.down_start[other + 1] - layers.down_start[other] > 1
-        if branches or not layers.is_bead[other]:
-            # Stopping more readily at what has had its turn keeps a pass linear in the number of bodies.
-            if next_random(state) < (0.5 if covered[other] else stop_chance):
-                return at
+        # Stopping more readily at what has had its turn keeps a pass linear in the number of bodies.
+        if (branches or not layers.is_bead[other]) and next_random(state) < (0.5 if covered[other] else stop_chance):
+            return at
         at += direction
         strand[at] = other
 
@@ -110,7 +109,7 @@ def _add_side_costs(
     costs: Floats,
     at: int,
 ) -> None:
-    """Add, for each slot, the crossings of the body's edges that leave the strand on one side, less the first slot's."""
+    """Add the crossings of the body's edges that leave the strand on one side, relative to the first slot."""
     for edge in range(start[body], start[body + 1]):
         if neighbours[edge] == partner:
             continue
@@ -143,7 +142,12 @@ def _extend(
     """
     up_start, up, down_start, down = layers.up_start, layers.up, layers.down_start, layers.down
     span = len(costs) // 4
-    low_first, lows, high_first, highs = window[2 * step - 2], window[2 * step - 1], window[2 * step], window[2 * step + 1]
+    low_first, lows, high_first, highs = (
+        window[2 * step - 2],
+        window[2 * step - 1],
+        window[2 * step],
+        window[2 * step + 1],
+    )
     # `costs` holds the tail's, the head's, a copy of the tail's, and the staircase's rises.
     # `work` holds each step's links to the left and right, the side edges by slot, and the choices made.
     own, base, rise = span, 2 * span, 3 * span

@@ -49,7 +49,9 @@ class Figures:
     def __init__(self, view: View, flow: Flow) -> None:
         self.tree = tree = view.hierarchy.tree
         self.sideways = flow == "right"
-        self.details = dict(zip(view.nodes, map(self._detail, view.nodes, tree.op_count[view.nodes].tolist()), strict=True))
+        self.details = dict(
+            zip(view.nodes, map(self._detail, view.nodes, tree.op_count[view.nodes].tolist()), strict=True)
+        )
         self.inputs: dict[int, list[Icon]] = {}
         self.outputs: dict[int, list[Icon]] = {}
         stripped = tree.stripped
@@ -123,7 +125,9 @@ class Figures:
                     left = x + (width - widest) / 2
                 else:
                     left = x - metrics.ICON_GAP - own if before else x + width + metrics.ICON_GAP
-                yield SceneIcon(kind, host, refers, left, top, own, metrics.ICON_HEIGHT, label, incoming, EDGE_NAMES[link])
+                yield SceneIcon(
+                    kind, host, refers, left, top, own, metrics.ICON_HEIGHT, label, incoming, EDGE_NAMES[link]
+                )
                 top += metrics.ICON_HEIGHT
 
 

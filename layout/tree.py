@@ -58,7 +58,7 @@ class Tree:
     @classmethod
     def build(cls, stripped: Stripped, drafts: Sequence[Node], aliases: Mapping[str, str]) -> Tree:
         """Renumber the nodes that `drafts[0]` leads to."""
-        order, parent, depth = [], [], []
+        order, parent, depth = list[int](), [], []
         stack = [(ROOT, -1, 0)]
         while stack:
             draft, above, level = stack.pop()

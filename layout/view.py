@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowscope.kernels.basics import Ints
+from flowscope.kernels.basics import Flags, Ints
 
 from .hierarchy import Hierarchy
 from .tree import ROOT
@@ -56,7 +56,7 @@ class View:
         # A proxy names the far end's outermost group, so it stays the same when that group opens. An edge that is
         # cut only because an auxiliary node inside one group has come into view must leave the inside of the other
         # group as it was, so that proxy stands on the group as a whole.
-        def proxies(own: Ints, own_child: Ints, is_aside: Ints, far: Ints, far_child: Ints) -> tuple[Ints, ...]:
+        def proxies(own: Ints, own_child: Ints, is_aside: Flags, far: Ints, far_child: Ints) -> tuple[Ints, ...]:
             settled = (cut_at_home | is_aside)[cut]
             host = np.where(settled, own[cut], own_child[edges[cut]])
             other = np.where(settled, far_child[edges[cut]], hierarchy.aside[far[cut]])

@@ -13,7 +13,6 @@ from flowscope.layout.scene import EdgeName, SceneEdge
 from . import palette
 from .shapes import Line, Paint, Shape
 
-
 Look = EdgeName | Literal["loop"]
 
 

@@ -30,7 +30,9 @@ _EDGES: dict[Look, str] = {
 def with_legend(picture: Picture, scene: Scene, coloured: bool) -> Picture:
     """Add the legend below the picture."""
     width = max(picture.width, _NARROWEST)
-    shapes: list[Shape] = [Line(np.array([(MARGIN, picture.height), (width - MARGIN, picture.height)]), Paint(None, palette.RULE, 0.6))]
+    shapes: list[Shape] = [
+        Line(np.array([(MARGIN, picture.height), (width - MARGIN, picture.height)]), Paint(None, palette.RULE, 0.6))
+    ]
     x, y = MARGIN, picture.height + _ROW * 0.75
     for text, sample in _entries(scene, coloured):
         room = _SAMPLE + 6 + text_width(text, _SIZE)

@@ -28,9 +28,16 @@ DEFAULT_DPI = 150.0
 MAX_PIXELS, MAX_SIDE = 200_000_000, 65_000
 _DEFAULT_PIXELS = 80_000_000  # image libraries take much more than this for a decompression bomb
 _MAX_PDF_SIDE = 14_400.0  # points; PDF readers show no larger page
-_SMALLEST_TEXT = 1.5  # pixels
+_SMALLEST_TEXT = 1.0  # points; matplotlib has no smaller font
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
-_SETTINGS: Any = {"pdf.fonttype": 42, "text.hinting": "no_hinting", "savefig.bbox": None, "path.simplify": False}
+_SETTINGS: Any = {
+    "pdf.fonttype": 42,
+    "text.hinting": "no_hinting",
+    "savefig.bbox": None,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "path.simplify": False,
+}
 
 
 class _PictureArtist(Artist):
@@ -43,11 +50,11 @@ class _PictureArtist(Artist):
     def draw(self, renderer: RendererBase) -> None:
         if not self.get_visible():
             return
-        transform = self.get_transform().frozen()
+        transform = Affine2D(self.get_transform().get_matrix())
         origin, unit = transform.transform([(0, 0), (1, 0)])
         scale = abs(unit[0] - origin[0]) / renderer.points_to_pixels(1.0)
         context = renderer.new_gc()
-        context.set_clip_rectangle(self.get_clip_box())  # type: ignore[arg-type]
+        context.set_clip_rectangle(self.get_clip_box())
         context.set_joinstyle("round")
         context.set_capstyle("butt")
         context.set_snap(False)
@@ -67,17 +74,23 @@ class _PictureArtist(Artist):
 
 def _draw_text(renderer: RendererBase, context: Any, text: Text, transform: Transform, scale: float) -> None:
     size = text.size * scale
-    if renderer.points_to_pixels(size) < _SMALLEST_TEXT or size < 1.0:  # matplotlib has no font below one point
+    if size < _SMALLEST_TEXT:
         return
     font = FontProperties(family=["DejaVu Sans"], size=size, weight="normal", style="normal")
     x, y = transform.transform((text.x, text.y))
     x -= _ANCHORS[text.anchor] * renderer.get_text_width_height_descent(text.text, font, ismath=False)[0]
-    renderer.draw_text(context, x, renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y, text.text, font, 0)
+    renderer.draw_text(
+        context, x, renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y, text.text, font, 0
+    )
 
 
 def _path(shape: Rect | Ellipse | Line) -> Path:
     if isinstance(shape, Line):
-        return Path(np.concatenate([shape.points, shape.points[:1]]), closed=True) if shape.paint.fill else Path(shape.points)
+        return (
+            Path(np.concatenate([shape.points, shape.points[:1]]), closed=True)
+            if shape.paint.fill
+            else Path(shape.points)
+        )
     if isinstance(shape, Rect):
         style: Any = BoxStyle.Round(pad=0, rounding_size=shape.radius)
         path: Path = style(shape.x, shape.y, shape.width, shape.height, 1.0)
@@ -131,7 +144,7 @@ def pdf_bytes(picture: Picture) -> bytes:
 def _saved(picture: Picture, scale: float, **options: Any) -> bytes:
     buffer = io.BytesIO()
     with matplotlib.rc_context(_SETTINGS):
-        figure = Figure(figsize=(scale * picture.width / 72, scale * picture.height / 72), layout="none")
+        figure = Figure(figsize=(scale * picture.width / 72, scale * picture.height / 72))
         plot(picture, figure.add_axes((0, 0, 1, 1)))
         figure.savefig(buffer, facecolor=palette.PAPER, transparent=False, **options)
     return buffer.getvalue()

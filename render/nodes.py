@@ -27,7 +27,9 @@ def open_shapes(node: SceneNode, template: int | None, depth: int) -> list[Shape
     fill = palette.mix(palette.group_fill(template), palette.PAPER, 0.9 if depth % 2 else 0.76)
     paint = Paint(fill, palette.group_outline(template), 1.0, (5.0, 3.0) if node.kind == "series" else ())
     baseline = node.y + metrics.TITLE_HEIGHT / 2 + 1 + MIDLINE * GROUP_TEXT.size
-    title = Text(GROUP_TEXT.fit(node.label)[0], node.x + node.title_offset, baseline, GROUP_TEXT.size, palette.INK, "start")
+    title = Text(
+        GROUP_TEXT.fit(node.label)[0], node.x + node.title_offset, baseline, GROUP_TEXT.size, palette.INK, "start"
+    )
     return [Rect(node.x, node.y, node.width, node.height, _RADIUS + 2, paint), title]
 
 
@@ -93,6 +95,8 @@ def glyph(icon: SceneIcon, x: float, middle: float, stands_for: SceneNode | None
             *(Rect(x + at, middle + 2.3 - tall, 1.1, tall, 0.0, Paint(palette.PAPER)) for at, tall in bars),
         ]
     is_op = stands_for is not None and stands_for.kind == "op"
-    paint = Paint(palette.PAPER if is_op else palette.group_fill(template), palette.group_outline(template), 0.6, (1.0, 0.9))
+    paint = Paint(
+        palette.PAPER if is_op else palette.group_fill(template), palette.group_outline(template), 0.6, (1.0, 0.9)
+    )
     box = (x, middle - height / 2, width, height)
     return [Ellipse(*box, paint) if is_op else Rect(*box, 1.8, paint)]

@@ -47,7 +47,9 @@ def paint(scene: Scene, style: Style) -> Picture:
     for edge in sorted(scene.edges, key=lambda edge: (edge.kind != "control", edge.kind == "data")):
         ends = (("source", edge.source), ("target", edge.target))
         title = f"{edge.source} → {edge.target}" + (edge.label and f": {edge.label}")
-        elements.append(Element(f"edge {edge.kind}", edge_shapes(edge.points, edge.tip, look_of(edge), edge.width), ends, title))
+        elements.append(
+            Element(f"edge {edge.kind}", edge_shapes(edge.points, edge.tip, look_of(edge), edge.width), ends, title)
+        )
     for icon in scene.icons:
         other = nodes.get(icon.refers[0]) if icon.kind == "proxy" else None
         shapes = icon_shapes(icon, nodes[icon.host], other, template(other))
@@ -63,7 +65,9 @@ def paint(scene: Scene, style: Style) -> Picture:
 def _label(label: SceneLabel) -> Element:
     if label.kind == "shape":
         baseline = label.y + label.height / 2 + MIDLINE * EDGE_TEXT.size
-        text = Text(EDGE_TEXT.fit(label.text)[0], label.x + label.width / 2, baseline, EDGE_TEXT.size, palette.FAINT_INK)
+        text = Text(
+            EDGE_TEXT.fit(label.text)[0], label.x + label.width / 2, baseline, EDGE_TEXT.size, palette.FAINT_INK
+        )
         return Element("label", [text])
     bottom = label.y + label.height
     rule = Line(np.array([(label.x, bottom), (label.x + label.width, bottom)]), Paint(None, palette.RULE, 0.6))

@@ -16,7 +16,9 @@ from .records import read_records
 from .tf_files import decode_metagraph
 from .tf_protos import Event, GraphDef, MetaGraphDef, RunMetadata
 
-_NO_GRAPH = "no op graph was logged, or its record is truncated; log one with FileWriter(dir, graph) or tf.summary.graph"
+_NO_GRAPH = (
+    "no op graph was logged, or its record is truncated; log one with FileWriter(dir, graph) or tf.summary.graph"
+)
 _TRACE_PLUGINS = ("graph_run_metadata_graph", "graph_run_metadata")
 
 

@@ -85,7 +85,12 @@ def _parse_source(text: str) -> Source:
 
 def _decode_function(proto: Any, signatures: Mapping[str, Any]) -> Graph:
     parameters = [
-        Op(arg.name, "Input", outputs=(TensorSpec(decode_dtype(arg.type).name if arg.type else None),), dialect=BOUNDARY)
+        Op(
+            arg.name,
+            "Input",
+            outputs=(TensorSpec(decode_dtype(arg.type).name if arg.type else None),),
+            dialect=BOUNDARY,
+        )
         for arg in proto.signature.input_arg
     ]
     extras = FunctionDef()
@@ -95,7 +100,9 @@ def _decode_function(proto: Any, signatures: Mapping[str, Any]) -> Graph:
         (*parameters, *_decode_nodes(proto.node_def, signatures)),
         proto.signature.name,
         parameters=tuple(op.name for op in parameters),
-        results=tuple(_parse_source(proto.ret[arg.name]) for arg in proto.signature.output_arg if arg.name in proto.ret),
+        results=tuple(
+            _parse_source(proto.ret[arg.name]) for arg in proto.signature.output_arg if arg.name in proto.ret
+        ),
         extras=extras.SerializeToString(deterministic=True),
     )
 
@@ -105,7 +112,10 @@ def _encode_nodes(ops: Iterable[Op], nodes: Any) -> None:
         if op.dialect != TENSORFLOW or None in op.inputs:
             raise GraphError(f"{op.name!r} is not a TensorFlow op, so a GraphDef cannot hold it")
         inputs = [_format_source(source) for source in op.inputs if source] + [f"^{name}" for name in op.controls]
-        encode_attrs(op.attrs, nodes.add(name=op.name, op=op.type, input=inputs, device=op.device))
+        node = nodes.add(name=op.name, op=op.type, input=inputs, device=op.device)
+        encode_attrs(op.attrs, node)
+        if isinstance(op.attrs, TfAttrs):
+            op.attrs.copy_annotations(node)
 
 
 def _format_source(source: Source) -> str:

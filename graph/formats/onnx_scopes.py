@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from itertools import pairwise
-from os.path import commonprefix
 
 import onnx
 
@@ -29,7 +28,8 @@ def node_paths(nodes: Sequence[onnx.NodeProto], names: Sequence[str]) -> list[Pa
 
 def shared_scope(scopes: Sequence[Path]) -> Path:
     """The deepest scope that holds all of these."""
-    return tuple(commonprefix(scopes))
+    first, last = min(scopes, default=()), max(scopes, default=())
+    return first[: next((at for at, name in enumerate(first) if name != last[at]), len(first))]
 
 
 def _dynamo_scope(node: onnx.NodeProto) -> Path | None:

@@ -51,6 +51,12 @@ class TfAttrs(Attributes):
     def __repr__(self) -> str:
         return repr(dict(self))
 
+    def copy_annotations(self, node: Any) -> None:
+        """Pass on what a NodeDef holds beside its attributes: full types and debugging information."""
+        for field, value in self._message.ListFields():
+            if field.name.startswith("experimental_"):
+                getattr(node, field.name).CopyFrom(value)
+
     def callable_names(self) -> Sequence[str]:
         return sorted(name for name, value in self._message.attr.items() if value.HasField("func") or value.list.func)
 

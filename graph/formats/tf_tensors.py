@@ -16,7 +16,9 @@ from .tf_protos import DataType, TensorProto
 _REFERENCE_OFFSET = 100
 _RENAMED = {"float": "float32", "double": "float64", "half": "float16"}
 _NAMES = {
-    code: _RENAMED.get(name[3:].lower(), name[3:].lower()) for name, code in DataType.items() if code < _REFERENCE_OFFSET
+    code: _RENAMED.get(name[3:].lower(), name[3:].lower())
+    for name, code in DataType.items()
+    if code < _REFERENCE_OFFSET
 }
 _CODES = {name: code for code, name in _NAMES.items()}
 
@@ -102,5 +104,6 @@ def _numpy_dtype(name: str, stored: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
+        found: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return found
     return np.dtype(stored if name == "string" or name.startswith("q") else name)

@@ -74,7 +74,8 @@ class _Island:
             self.graph.layout("dot")
             corners = self._points(self.graph.graph_attr["bb"])
             self.origin, size = corners.min(axis=0), np.ceil(np.ptp(corners, axis=0))
-        around = frame(*size.tolist(), list(aside.values()), None if island == ROOT else self.tree.nodes[island].label)
+        title = None if island == ROOT else self.tree.nodes[island].label
+        around = frame(size[0].item(), size[1].item(), list(aside.values()), title, sideways=self.flow == "right")
         self.origin -= (around.x, around.y)
         sheet = Sheet(island, around)
         sheet.add_column(around, aside, self.sheets, 0.0, 0.0)
@@ -127,10 +128,11 @@ class _Island:
 
     def _read(self, sheet: Sheet, labels: dict[int, str]) -> None:
         for node, room in self.closed.items():
-            sheet.add_node(node, room, *self._centre(f"n{node}"), None)
+            x, y = self._centre(f"n{node}")
+            sheet.add_node(node, room, x, y, None)
         for node, cluster in self.clusters.items():
             corners = np.round(self._points(cluster.graph_attr["bb"]))
-            left, top, width, height = *corners.min(axis=0).tolist(), *np.ptp(corners, axis=0).tolist()
+            (left, top), (width, height) = corners.min(axis=0).tolist(), np.ptp(corners, axis=0).tolist()
             sheet.boxes[node], sheet.titles[node] = (left, top, width, height), PADDING - 2
         for node, (column, aside) in self.columns.items():
             x, y = self._centre(f"aside{node}")
@@ -141,7 +143,9 @@ class _Island:
             sheet.routes[index] = self._route(found["pos"], sheet.boxes[source], sheet.boxes[target], source, target)
             if text and found.get("xlp"):
                 width, (x, y) = edge_label_width(text), np.round(self._points(found["xlp"])[0]).tolist()
-                sheet.labels.append(SceneLabel("shape", text, x - width / 2, y - EDGE_LABEL_HEIGHT / 2, width, EDGE_LABEL_HEIGHT))
+                sheet.labels.append(
+                    SceneLabel("shape", text, x - width / 2, y - EDGE_LABEL_HEIGHT / 2, width, EDGE_LABEL_HEIGHT)
+                )
             axis, sign = (0, 1) if self.flow == "right" else (1, 1 if self.flow == "down" else -1)
             if sign * (sheet.boxes[target][axis] - sheet.boxes[source][axis]) < -max(sheet.boxes[target][2 + axis], 1):
                 sheet.backward.add(index)

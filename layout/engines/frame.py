@@ -32,14 +32,25 @@ class Frame(NamedTuple):
 
 
 def frame(
-    width: float, height: float, aside: Sequence[Footprint], title: str | None, top_edges: Sequence[float] = ()
+    width: float,
+    height: float,
+    aside: Sequence[Footprint],
+    title: str | None,
+    top_edges: Sequence[float] = (),
+    sideways: bool = False,
 ) -> Frame:
-    """Frame a main graph of this size. The root has no title. `top_edges` are where edges leave through the top."""
+    """Frame a main graph of this size. The root has no title. `top_edges` are where edges leave through the top.
+
+    Auxiliary nodes stand where no edge passes: to the right, or below if the flow is `sideways`.
+    """
     padding = MARGIN if title is None else PADDING
     top = padding if title is None else TITLE_HEIGHT + 2
-    centres, aside_width, aside_height = _stack(aside, height)
-    aside_x = width + _ASIDE_GAP if width and aside else width
-    inner = aside_x + aside_width
+    area = sum([(item.left + item.right + _STACK_GAP) * (item.above + item.below + _STACK_GAP) for item in aside])
+    side = max(width if sideways else height, 1.3 * math.sqrt(area), 1.0)  # along the main graph, or roughly square
+    centres, aside_width, aside_height = _stack(aside, area / side + _HEADING_HEIGHT if sideways else side)
+    gap = _ASIDE_GAP if width and aside else 0.0
+    aside_x, aside_y = (0.0, top + height + gap / 2) if sideways else (width + gap, top)
+    inner = max(width, aside_x + aside_width)
     x, title_offset, total = padding, _TITLE_CLEARANCE, inner + 2 * padding
     if title is not None:
         needed = even(GROUP_TEXT.fit(title)[1]) + 2 * _TITLE_CLEARANCE
@@ -50,17 +61,17 @@ def frame(
         if free is None:
             x, total = x + math.ceil(needed - walls[1]), total + math.ceil(needed - walls[1])
         title_offset += free or 0.0
-    heading = SceneLabel("heading", HEADING, x + aside_x, top, aside_width, _HEADING_HEIGHT) if aside else None
-    centres = [(x + aside_x + across, top + down) for across, down in centres]
-    return Frame(even(total), even(top + max(height, aside_height) + padding), x, top, title_offset, centres, heading)
+    heading = SceneLabel("heading", HEADING, x + aside_x, aside_y, aside_width, _HEADING_HEIGHT) if aside else None
+    centres = [(x + aside_x + across, aside_y + down) for across, down in centres]
+    return Frame(
+        even(total), even(max(top + height, aside_y + aside_height) + padding), x, top, title_offset, centres, heading
+    )
 
 
-def _stack(footprints: Sequence[Footprint], beside: float) -> tuple[list[tuple[float, float]], float, float]:
-    """Fill columns that are as tall as the main graph, or as makes them roughly square. Return centres and size."""
+def _stack(footprints: Sequence[Footprint], limit: float) -> tuple[list[tuple[float, float]], float, float]:
+    """Fill columns up to this height. Return the centres, and the size of the whole."""
     if not footprints:
         return [], 0.0, 0.0
-    area = sum((item.left + item.right + _STACK_GAP) * (item.above + item.below + _STACK_GAP) for item in footprints)
-    limit = max(beside, 1.3 * math.sqrt(area))
     columns: list[list[tuple[Footprint, float]]] = []
     top = tallest = 0.0
     for item in footprints:

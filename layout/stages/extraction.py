@@ -12,7 +12,7 @@ import numpy as np
 
 from flowscope.graph import EdgeKind, OptionError
 from flowscope.graph.analysis.chores import Chore, find_chores
-from flowscope.graph.edges import Ints
+from flowscope.graph.edges import Ints, as_ints
 from flowscope.graph.roles import is_input
 
 from ..hierarchy import Hierarchy, Reason
@@ -85,7 +85,7 @@ class _Extractor:
         self.dense: set[tuple[int, int]] = set()
         self.chore = np.append(find_chores(tree.stripped.graph), -1)[tree.op]
         self.counts = np.column_stack([tree.totals(self.chore == chore) for chore in Chore])
-        self.has_chores: list[bool] = self.counts[:, Chore.SUPPORT :].any(axis=1).tolist()
+        self.has_chores = as_ints(self.counts[:, Chore.SUPPORT :].sum(axis=1))
         self.machinery: set[int] = set()  # groups that are machinery or lie in it; roles tell nothing apart there
 
     def visit(self, group: int) -> None:
@@ -103,7 +103,9 @@ class _Extractor:
             self.move(self.by_degree(children, links).items())
         controls = [pair for pair, kind in links.items() if kind is EdgeKind.CONTROL and self.both_stay(pair)]
         degree = Counter(node for pair in controls for node in pair if node not in self.kept)
-        self.dense.update(pair for pair in controls if max(degree[pair[0]], degree[pair[1]]) > options.max_control_degree)
+        self.dense.update(
+            pair for pair in controls if max(degree[pair[0]], degree[pair[1]]) > options.max_control_degree
+        )
 
     def move(self, found: Iterable[tuple[int, Reason]]) -> None:
         for node, reason in found:

@@ -58,7 +58,9 @@ class Arrangement:
     def free_side(self) -> list[int]:
         """For each node: -1 if it has neighbours on its right only, 1 if on its left only, else 0."""
         slot, lane = self.slot[self.body], self.lane[self.body]
-        return list(((slot + 1 == self.lane_start[lane + 1]).astype(np.int64) - (slot == self.lane_start[lane])).tolist())
+        return list(
+            ((slot + 1 == self.lane_start[lane + 1]).astype(np.int64) - (slot == self.lane_start[lane])).tolist()
+        )
 
     @cached_property
     def lowest_segment(self) -> Ints:
@@ -78,7 +80,9 @@ class Arrangement:
         for side, (segment, own, far) in enumerate(sides):
             links = np.lexsort((segment, self.slot[far[segment]]))
             last = -1
-            for link, at, body in zip(links.tolist(), segment[links].tolist(), own[segment[links]].tolist(), strict=True):
+            for link, at, body in zip(
+                links.tolist(), segment[links].tolist(), own[segment[links]].tolist(), strict=True
+            ):
                 bundles = found.setdefault(body, ([], []))[side]
                 if at != last:
                     bundles.append([])

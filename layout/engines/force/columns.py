@@ -54,8 +54,8 @@ def detours(plan: Arrangement, columns: Columns, x: Floats, bodies: Bodies) -> D
         arc = _RADIUS * _ARC
         points += [
             (x[leaves] + _RADIUS, top - _RADIUS) + arc * (-1, 1),
-            (channel - _RADIUS, top - _RADIUS) + arc[::-1],
-            (channel + _RADIUS, bottom + _RADIUS) - arc,
+            (channel - _RADIUS, top - _RADIUS) + arc[::-1] * (1, 1),
+            (channel + _RADIUS, bottom + _RADIUS) + arc * (-1, -1),
             (x[enters] - _RADIUS, bottom + _RADIUS) + arc[::-1] * (1, -1),
         ]
         sizes[segment + 1] = 4 * len(arc)

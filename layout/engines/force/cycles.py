@@ -8,18 +8,21 @@ from collections.abc import Sequence
 from .problem import Link, Problem
 
 
-def backward_links(problem: Problem) -> list[bool]:
-    """For each link, whether its target lies below its source. Ports are below or above every box."""
+def backward_links(problem: Problem, earlier: Sequence[int] = ()) -> list[bool]:
+    """For each link, whether its target lies below its source. Ports are below or above every box.
+
+    Within a cycle, the nodes that have an `earlier` row other than -1 stay in that order.
+    """
     boxes = problem.boxes
     inner = [link for link in problem.links if link.source < boxes and link.target < boxes and link.weight]
     rank: Sequence[int] = range(boxes)
     if not all(link.weight and link.source < link.target for link in problem.links if max(link[:2]) < boxes):
-        rank = _ranks(boxes, inner)
+        rank = _ranks(boxes, inner, earlier)
     rank = [*rank, *[-1] * problem.low_ports, *[boxes] * problem.high_ports]
     return [rank[link.source] > rank[link.target] for link in problem.links]
 
 
-def _ranks(count: int, links: list[Link]) -> list[int]:
+def _ranks(count: int, links: list[Link], earlier: Sequence[int]) -> list[int]:
     """Number the nodes so that only links on a cycle go down, and those are light."""
     after: list[list[int]] = [[] for _ in range(count)]
     before: list[list[int]] = [[] for _ in range(count)]
@@ -28,8 +31,12 @@ def _ranks(count: int, links: list[Link]) -> list[int]:
         before[link.target].append(link.source)
     part = _strong_parts(after, before)
     within = _greedy_order(count, [link for link in links if part[link.source] == part[link.target]])
+    level = [(row, 0) for row in earlier] or [(0, 0)] * count
+    for node in sorted((node for node in range(count) if level[node][0] < 0), key=within.__getitem__):
+        row, steps = max((level[other] for other in before[node] if part[other] == part[node]), default=(0, 0))
+        level[node] = row, steps + 1  # a new node follows what feeds it
     rank = [0] * count
-    for position, node in enumerate(sorted(range(count), key=lambda node: (part[node], within[node]))):
+    for position, node in enumerate(sorted(range(count), key=lambda node: (part[node], level[node], within[node]))):
         rank[node] = position
     return rank
 

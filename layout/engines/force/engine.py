@@ -56,7 +56,9 @@ class ForceEngine:
     def place(self, view: View, figures: Figures) -> Placement:
         expect(_STEPS_PER_NODE * len(view.nodes))
         depth = as_ints(self.tree.depth)
-        waves = [list(wave) for _, wave in groupby(sorted(sorted(view.opened), key=depth.__getitem__), depth.__getitem__)]
+        waves = [
+            list(wave) for _, wave in groupby(sorted(sorted(view.opened), key=depth.__getitem__), depth.__getitem__)
+        ]
         for wave in waves:
             self._arrange([group for group in wave if group not in self.levels])
         measured: dict[int, _Measured] = {}
@@ -69,11 +71,15 @@ class ForceEngine:
         plans = {level.group: self._recalled(level) for level in levels if level.boxes and self.memory}
         fresh = [level.problem for level in levels if level.boxes and not plans.get(level.group)]
         splits = {problem: split(problem) for problem in dict.fromkeys(fresh) if problem not in self.arranged}
-        parts = list(dict.fromkeys(part for parts in splits.values() for part, _, _ in parts if part not in self.connected))
+        parts = list(
+            dict.fromkeys(part for parts in splits.values() for part, _, _ in parts if part not in self.connected)
+        )
         found = thread_map(partial(arrange, seed=self.seed), parts, lambda part: len(part.links) > _HEAVY_LINKS)
         self.connected.update(zip(parts, found, strict=True))
         for problem, its_parts in splits.items():
-            self.arranged[problem] = pack(problem, [Part(self.connected[part], nodes, links) for part, nodes, links in its_parts])
+            self.arranged[problem] = pack(
+                problem, [Part(self.connected[part], nodes, links) for part, nodes, links in its_parts]
+            )
         for level in levels:
             if level.boxes:
                 plan = self.plans[level.group] = plans.get(level.group) or self.arranged[level.problem]
@@ -103,7 +109,9 @@ class ForceEngine:
 
     def _measure(self, groups: list[int], figures: Figures, measured: dict[int, _Measured]) -> None:
         footprints = {
-            child: figures.footprint(child, measured[child].frame[:2] if child in measured else None, self.sides.get(child, 0))
+            child: figures.footprint(
+                child, measured[child].frame[:2] if child in measured else None, self.sides.get(child, 0)
+            )
             for group in groups
             for child in self.tree.nodes[group].children
         }
@@ -143,7 +151,7 @@ class ForceEngine:
             return frame(0.0, 0.0, aside, title)
         ports = zip(level.ports, geometry.centres[len(level.boxes) :], strict=True)
         top = [x for port, (x, _) in ports if self.flow == ("up" if port.is_high else "down")]
-        return frame(geometry.width, geometry.height, aside, title, top)
+        return frame(geometry.width, geometry.height, aside, title, top, self.flow == "right")
 
     def _assemble(self, view: View, measured: dict[int, _Measured]) -> Placement:
         root = measured[ROOT].frame

@@ -90,10 +90,12 @@ def shape(task: Task, flow: Flow) -> Geometry:
 
     def oriented(across: Floats, along: Floats) -> Floats:
         along = along - bottom
-        return np.column_stack((along, across) if flow == "right" else (across, length - along if flow == "up" else along))
+        return np.column_stack(
+            (along, across) if flow == "right" else (across, length - along if flow == "up" else along)
+        )
 
     width, height = (length, columns.width) if flow == "right" else (columns.width, length)
-    labels = [(int(number), *centre) for number, centre in zip(placed, oriented(label_x, label_y).tolist(), strict=True)]
+    labels = list(zip(placed.tolist(), *oriented(label_x, label_y).T.tolist(), strict=True))
     centres = oriented(x[plan.body], bodies.y[plan.body]).tolist()
     return Geometry(width, height, centres, np.round(oriented(xy[::2], xy[1::2]), 2), start, labels)
 
@@ -133,7 +135,9 @@ def _tighten(plan: Arrangement, sizes: Sizes, bodies: Bodies) -> tuple[Passages,
     pins = sized(place_pins, 8 * segments)
     pins(bodies, lower, upper, sizes.upper_pin, sizes.lower_pin, slides)
     pins(bodies, upper, lower, sizes.lower_pin, sizes.upper_pin, slides)
-    passages, leaves, enters = sized(make_passages, 6 * segments)(bodies, lower, upper, sizes.lower_pin, sizes.upper_pin)
+    passages, leaves, enters = sized(make_passages, 6 * segments)(
+        bodies, lower, upper, sizes.lower_pin, sizes.upper_pin
+    )
     if beads := int(np.count_nonzero(plan.is_bead)):
         sized(tighten_bands, 8 * _BAND_SWEEPS * beads)(
             bodies, passages, leaves, enters, plan.order, plan.lane_start, CLEARANCE - 2, EDGE_GAP - 2, _BAND_SWEEPS

@@ -100,7 +100,7 @@ class Levels:
     def _links(
         self, bundles: dict[tuple[int, int], list[int]], boxes: int, ports: list[Port]
     ) -> tuple[list[Link], list[int], list[Label]]:
-        links, label_of, labels = [], [], list[Label]()
+        links, label_of, labels = [], list[int](), list[Label]()
         label_keys: dict[tuple[int, str], int] = {}
         tensor_keys: dict[Hashable, int] = {}
         consumer_keys: dict[Hashable, int] = {}
@@ -139,7 +139,9 @@ class Levels:
                 Port(bool(is_high), level.problem.links[links[0]].target == node, links, _all(level.edges, links))
                 for links in bundles
             ]
-            for (incoming, _), alike in groupby(single, self._inner_ends) if len(single) > 1 else [((False, 0), single)]:
+            for (incoming, _), alike in (
+                groupby(single, self._inner_ends) if len(single) > 1 else [((False, 0), single)]
+            ):
                 run = list(alike)
                 if len(run) >= (_MERGED_INPUTS if incoming else 2):
                     links = [link for port in run for link in port.links]

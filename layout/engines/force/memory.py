@@ -15,8 +15,6 @@ from flowscope.kernels.basics import Floats, Ints
 from .arrangement import Arrangement
 from .problem import Problem
 
-_KEPT_WEIGHT = 100
-
 
 class Anchors(NamedTuple):
     """For each node of a problem, its earlier row or -1, and its place along that row. `cuts` are where it wrapped."""
@@ -66,18 +64,8 @@ def recall(memory: Memory, ids: Sequence[str], problem: Problem) -> Arrangement 
     return Anchors(np.where(was >= 0, row[was], -1), across[was], cuts)
 
 
-def favouring(problem: Problem, anchors: Anchors) -> Problem:
-    """Where a cycle must be broken, spare the links that went with the flow before."""
-    row = anchors.row.tolist()
-    links = [
-        link._replace(weight=_KEPT_WEIGHT) if link.weight and 0 <= row[link.source] < row[link.target] else link
-        for link in problem.links
-    ]
-    return problem._replace(links=tuple(links))
-
-
 def consistent(anchors: Anchors, topological: Ints, lower: Ints, upper: Ints) -> Anchors:
-    """Let go of the nodes that now come after one that was level with them or above. `topological` is any valid rows."""
+    """Let go of the nodes that now follow one that was level with them or above. `topological` is any valid rows."""
     row = anchors.row.tolist()
     beneath = [-1] * len(row)  # the highest earlier row that leads to each node
     order = np.argsort(topological[upper], kind="stable")

@@ -15,7 +15,7 @@ from flowscope.kernels.spines import find_spines
 from .arrangement import Arrangement
 from .beads import thread
 from .cycles import backward_links
-from .memory import Anchors, consistent, favouring
+from .memory import Anchors, consistent
 from .problem import Link, Problem
 from .rows import find_rows
 from .wrapping import find_cuts, wrap
@@ -33,7 +33,7 @@ _EFFORTS = (  # by the number of bodies
 def arrange(problem: Problem, seed: int, anchors: Anchors | None = None) -> Arrangement:
     """Arrange a connected part, or with `anchors` a whole level."""
     links = np.array(problem.links, dtype=np.int64).reshape(-1, len(Link._fields))
-    backward = np.array(backward_links(favouring(problem, anchors) if anchors else problem), dtype=bool)
+    backward = np.array(backward_links(problem, anchors.row.tolist() if anchors else ()), dtype=bool)
     lower, upper = np.where(backward, links[:, 1], links[:, 0]), np.where(backward, links[:, 0], links[:, 1])
     row = find_rows(problem, lower, upper)
     if anchors:

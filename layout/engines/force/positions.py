@@ -19,7 +19,10 @@ CLEARANCE = 10.0  # between a box and a passing edge
 EDGE_GAP = 8.0
 ROW_GAP = 18.0
 _BORDER_GAP = 2.0  # between a row of ports and the next row
-_GAP_GROWTH, _MAX_GAP_GROWTH = 0.9, 110.0  # a gap grows with the square root of the furthest that an edge goes across it
+_GAP_GROWTH, _MAX_GAP_GROWTH = (
+    0.9,
+    110.0,
+)  # a gap grows with the square root of the furthest that an edge goes across it
 _SPINE_STRENGTH, _SPINE_GIVE, _FAN_GIVE = 3.0, 0.2, 30.0
 _GRAVITY = 2e-4
 

@@ -57,7 +57,9 @@ def split(problem: Problem) -> list[tuple[Problem, list[int], list[int]]]:
         tensors: dict[int, int] = {}
         consumers: dict[int, int] = {}
         links = [
-            Link(local[s], local[t], weight, tensors.setdefault(k, len(tensors)), consumers.setdefault(c, len(consumers)))
+            Link(
+                local[s], local[t], weight, tensors.setdefault(k, len(tensors)), consumers.setdefault(c, len(consumers))
+            )
             for s, t, weight, k, c in map(problem.links.__getitem__, indices)
         ]
         low, high = (problem.low_ports, problem.high_ports) if nodes[-1] in ports else (0, 0)

@@ -52,7 +52,7 @@ def join_routes(placed: Sequence[Placed], wires: Sequence[Wire], edge_count: int
     stop = base + np.concatenate([item.geometry.start[1:] for item in placed])
     backward = np.concatenate([item.plan.backward for item in placed])
     origin = np.repeat([(item.x, item.y) for item in placed], links, axis=0)
-    # An edge leaves the groups around its source, innermost first, crosses its home, and enters those around its target.
+    # An edge leaves the groups around its source, innermost first, crosses its home, and enters its target's.
     stage = np.array(
         [
             item.depth * ((link.source >= item.level.problem.boxes) - (link.target >= item.level.problem.boxes))

@@ -59,11 +59,15 @@ class FreeEngine:
             return size, (0.0, 0.0)
         _, part = np.unique(connected_parts(count, zip(tail.tolist(), head.tolist(), strict=True)), return_inverse=True)
         nodes = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
-        links = np.split(np.argsort(part[tail], kind="stable"), np.cumsum(np.bincount(part[tail], minlength=len(nodes)))[:-1])
+        links = np.split(
+            np.argsort(part[tail], kind="stable"), np.cumsum(np.bincount(part[tail], minlength=len(nodes)))[:-1]
+        )
         corner, extent = np.zeros_like(size), np.zeros((2, len(nodes)))
         for index, (own, its) in enumerate(zip(nodes, links, strict=True)):
             if len(own) > 1:
-                corner[:, own] = self._part(size[:, own], np.searchsorted(own, tail[its]), np.searchsorted(own, head[its]))
+                corner[:, own] = self._part(
+                    size[:, own], np.searchsorted(own, tail[its]), np.searchsorted(own, head[its])
+                )
             extent[:, index] = (corner[:, own] + size[:, own]).max(axis=1)
         corner += _shelve(extent)[:, part]
         width, height = ((corner + size).max(axis=1) - _GAP).tolist()

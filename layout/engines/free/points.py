@@ -81,7 +81,7 @@ def _total(values: Floats) -> float:
 
 
 def _lengths(vectors: Floats) -> Floats:
-    return np.sqrt(vectors[0] * vectors[0] + vectors[1] * vectors[1])
+    return np.asarray(np.sqrt(vectors[0] * vectors[0] + vectors[1] * vectors[1]))
 
 
 def _stress(xy: Floats, pivots: Ints, hops: Floats) -> float:

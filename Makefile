@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+FOLDERS := executor graph kernels layout render
+
+.PHONY: demo test lint golden figures benchmarks clean
+
+demo: $(VENV)/.core
+	$(BIN)/flowscope draw --example cifar10 --legend -o cifar10.svg
+	@echo "Wrote cifar10.svg"
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto
+
+# mypy cannot follow the editable install's import hook, so it reads a copy in the installed shape.
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed
+	cp -R app build/typed/flowscope && cp -R $(FOLDERS) build/typed/flowscope
+	MYPYPATH=build/typed $(BIN)/mypy -p flowscope
+
+golden: $(VENV)/.test
+	$(BIN)/pytest tests/golden --update-golden
+
+figures: $(VENV)/.core
+	$(BIN)/flowscope draw --example cifar10 --expand conv1 --flow up --legend -o figures/cifar10.svg
+
+benchmarks: $(VENV)/.benchmarks
+	for name in quality interaction scale free; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+clean:
+	rm -rf $(VENV) build *.egg-info cifar10.svg
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+import flowscope as fs
+from flowscope.cli import main
+from support import FIXTURES
+
+SIGMOID = str(FIXTURES / "sigmoid_layer.pbtxt")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exit:
+            main(arguments)
+        return exit.value.code, *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def test_version(run):
+    assert run("--version") == (0, f"flowscope {version('flowscope')}\n", "")
+
+
+def test_flags_are_the_keywords_of_draw(run, cifar, tmp_path):
+    flags = "--depth 2 --expand conv1/weights --expand save --flow right --without series,templates --without infer"
+    assert run("draw", "--example", "cifar10", "-o", "a.json", *flags.split(), "--seed", "3", "--aside", "read")[0] == 0
+    expected = fs.draw(
+        cifar,
+        depth=2,
+        expand=["conv1/weights", "save"],
+        flow="right",
+        without=["series", "templates"],
+        seed=3,
+        aside=["read"],
+    )
+    assert json.loads((tmp_path / "a.json").read_text()) == json.loads(expected.scene.to_json())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere.pb"], "nowhere.pb: No such file"),
+        (["."], "no event files"),
+        ([str(FIXTURES.parent / "conftest.py")], "no graph found"),
+        ([], "either a FILE or --example"),
+        (["--example", "mnist"], "choose from cifar10"),
+        (["--example", "cifar10", "--expand", "conv"], "did you mean 'conv"),
+        (["--example", "cifar10", "--expand", "weights"], "did you mean 'conv1/weights'"),
+        ([SIGMOID, "--expand", "qqqq"], "the top level has 'W'"),
+        ([SIGMOID, "--depth", "0"], "depth must be"),
+        ([SIGMOID, "--depth", "deep"], "depth must be"),
+        ([SIGMOID, "--without", "place"], "unknown stage 'place'"),
+        ([SIGMOID, "--engine", "neato"], "unknown engine"),
+        ([SIGMOID, "--engine", "free", "--flow", "down"], "no direction"),
+        ([SIGMOID, "--color", "red"], "unknown color mode"),
+        ([SIGMOID, "--seed", "x"], "--seed"),
+        ([SIGMOID, "-o", "a.jpg"], ".svg, .png"),
+        ([SIGMOID, "-o", "missing/a.svg"], "cannot write missing/a.svg"),
+    ],
+)
+def test_bad_input_gives_one_line_status_2_and_no_file(arguments, cause, run, tmp_path):
+    status, out, err = run("draw", "-o", "a.svg", *arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause in err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_missing_extra_says_how_to_install_it(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    assert "pip install pygraphviz" in run("draw", SIGMOID, "-o", "a.svg", "--engine", "dot")[2]
+
+
+def test_a_warning_is_one_line_and_the_picture_is_still_written(run, tmp_path):
+    (tmp_path / "g.pbtxt").write_text('node { name: "a" op: "Neg" input: "gone" }')
+    assert run("draw", "g.pbtxt", "-o", "a.svg") == (
+        0,
+        "",
+        "flowscope: warning: 'a' reads 'gone', which is not in the graph\n",
+    )
+    assert (tmp_path / "a.svg").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import flowscope.cli", {"numpy"}),
+        (
+            "import flowscope as fs; fs.draw(fs.example('cifar10'), expand=['conv1'])._repr_svg_()",
+            {"numba", "matplotlib", "onnx", "tensorflow"},
+        ),
+    ],
+)
+def test_heavy_modules_wait_until_they_are_needed(code, unwanted):
+    loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
+    assert unwanted.isdisjoint(loaded.split())

@@ -1,0 +1,95 @@
+"""Real models, judged by the script that comes with them. FLOWSCOPE_SHARED names the folder that holds both."""
+
+import importlib
+import json
+import os
+from functools import cache
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import flowscope as fs
+from flowscope.graph.roles import BOUNDARY
+from support.checks import assert_nothing_lost, assert_nothing_overlaps, inside, lineage
+
+if "FLOWSCOPE_SHARED" not in os.environ:
+    pytest.skip("set FLOWSCOPE_SHARED to the folder with corpus/ and judge.py", allow_module_level=True)
+
+SHARED = Path(os.environ["FLOWSCOPE_SHARED"])
+FORMATS = {"events", "graphdef", "graphdef_text", "logdir", "metagraph", "onnx"}
+MANIFEST = {
+    entry["file"]: entry
+    for entry in json.loads((SHARED / "corpus/manifest.json").read_text(encoding="utf-8"))
+    # A log directory with no count of control edges holds a Keras model, or nothing, and no op graph.
+    if entry["format"] in FORMATS and (entry["format"] == "onnx" or entry["control_edges"] is not None)
+}
+AWKWARD = json.loads((SHARED / "awkward/expect.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    pytest.importorskip("pygraphviz", reason="judge.py needs pygraphviz")
+    monkeypatch.syspath_prepend(SHARED)
+    return importlib.import_module("judge")
+
+
+@cache
+def load(name):
+    return fs.load(SHARED / "corpus" / name)
+
+
+@pytest.mark.parametrize("name", MANIFEST)
+def test_counts_are_the_frameworks_own(name):
+    ops = [op for op in load(name).ops if op.dialect != BOUNDARY]
+    controls = sum(len(op.controls) for op in ops)
+    assert len(ops) == MANIFEST[name]["nodes"]
+    assert sum(source is not None for op in ops for source in op.inputs) + controls == MANIFEST[name]["edges"]
+    assert controls == (MANIFEST[name]["control_edges"] or 0)
+
+
+@pytest.mark.parametrize("depth", [1, 2, "all"])
+@pytest.mark.parametrize("name", MANIFEST)
+def test_draws_whole_and_without_a_fault(name, depth, judge):
+    scene = fs.draw(load(name), depth=depth).scene
+    assert_nothing_lost(load(name), scene)
+    assert_nothing_overlaps(scene)
+    written = json.loads(scene.to_json())
+    assert judge.faults(written) == []
+    if len(scene.edges) < 3_000:  # the judge also counts crossings, which takes minutes on the largest
+        assert judge.score(written).through == 0
+
+
+@pytest.mark.parametrize("name", MANIFEST)
+def test_opening_a_group_disturbs_no_other(name, judge):
+    before = fs.draw(load(name), depth=2)
+    closed = [node for node in before.scene.nodes if node.kind != "op" and not node.open]
+    for node in closed[:: len(closed) // 3 + 1]:
+        after = before.expand(node.id).scene
+        assert judge.order_flips(json.loads(before.scene.to_json()), json.loads(after.to_json()))[0] == 0
+        around = lineage(after)[node.id]
+        for other in before.scene.nodes:
+            if other.open and other.id not in around:
+                assert inside(before.scene, other.id) == inside(after, other.id)
+    assert fs.draw(load(name), depth=2).scene == before.scene
+
+
+def test_twins_include_all_that_tensorboard_finds():
+    views = json.loads((SHARED / "reference/tensorboard_views.json").read_text(encoding="utf-8"))
+    for name, view in views.items():
+        templates = fs.layout.find_templates(fs.layout.group(fs.layout.strip(load(name)))).templates
+        for twins in view["same_colour"]:
+            assert len({templates.get(twin) for twin in twins}) == 1, (name, twins)
+
+
+@pytest.mark.parametrize("case", AWKWARD, ids=lambda case: case["file"])
+def test_awkward_files(case):
+    path = SHARED / "awkward" / case["file"]
+    if case["outcome"] == "refuses":
+        with pytest.raises(fs.FlowscopeError, match=f"(?i){case['message_mentions'][0]}"):
+            fs.load(path)
+        return
+    assert sum(op.dialect != BOUNDARY for op in fs.load(path).ops) == case["ops"]
+    svg = ElementTree.fromstring(fs.draw(path, depth="all")._repr_svg_())
+    text = "\n".join(element.text for element in svg.iter("{http://www.w3.org/2000/svg}text"))
+    assert [label for label in case["labels"] if label not in text] == []
