@@ -24,7 +24,7 @@ golden: $(VENV)/.test
 	$(BIN)/pytest tests/golden --update-golden
 
 figures: $(VENV)/.core
-	$(BIN)/flowscope draw --example cifar10 --expand conv1 --flow up --legend -o figures/cifar10.svg
+	$(BIN)/flowscope draw --example cifar10 --expand conv1 --legend -o figures/cifar10.svg
 
 benchmarks: $(VENV)/.benchmarks
 	for name in quality interaction scale free; do $(BIN)/python benchmarks/$$name.py || exit 1; done

@@ -4,6 +4,7 @@ TensorBoard's time runs from starting its server until its page, in a headless C
 the graph's nodes. Chromium must be on the PATH.
 """
 
+import gc
 import shutil
 import socket
 import subprocess
@@ -51,6 +52,7 @@ def tensorboard_seconds(logdir, browser):
 def opening_milliseconds(graph):
     """Open each group of the first three levels once, from the view that shows it."""
     fs.draw(graph, depth="all")  # load the compiled kernels
+    gc.collect()  # and clear away that run, or Python would do so within one of the timed calls
     times, views = [], [(fs.draw(graph), None)]
     for _ in range(3):
         deeper = []

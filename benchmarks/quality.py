@@ -23,6 +23,16 @@ class Result(NamedTuple):
     dot_seconds: float
     ours: object
     dots: object
+    clipped_length: float
+
+
+def clipped_length(scene):
+    """dot's edges end at a box around a node and its icons, where ours go on to the node. Leave that part out."""
+    rooms, routes = judge.main_graph(scene)
+    for icon in scene["icons"]:
+        if icon["host"] in rooms:
+            rooms[icon["host"]] = rooms[icon["host"]].union(judge.box(icon)).envelope
+    return sum(line.difference(rooms[source] | rooms[target]).length for source, target, line in routes)
 
 
 def measure():
@@ -39,7 +49,8 @@ def measure():
             if dots is None and time.perf_counter() - start < judge.DOT_SECONDS:
                 continue  # dot refused the graph, which says nothing of its speed
             ours = judge.score(scene) if dots and kind != "open" else None
-            result = Result(kind, tuned, seconds, dots.seconds if dots else judge.DOT_SECONDS, ours, dots)
+            dot_seconds = dots.seconds if dots else judge.DOT_SECONDS
+            result = Result(kind, tuned, seconds, dot_seconds, ours, dots, clipped_length(scene) if ours else 0.0)
             if "-v" in sys.argv:
                 print(name, options, len(boxes), result, flush=True)
             yield result
@@ -51,18 +62,19 @@ def quality_row(title, results):
     close = mean(ours.crossings <= max(1.1 * dots.crossings, dots.crossings + 2) for ours, dots in pairs)
     area = geometric_mean(ours.area / dots.area for ours, dots in pairs)
     length = geometric_mean(ours.length / dots.length for ours, dots in pairs if dots.length)
+    clipped = geometric_mean(r.clipped_length / r.dots.length for r in results if r.ours and r.dots.length)
     flow, dot_flow = (mean(score.with_flow for score in side) for side in zip(*pairs, strict=True))
     through = sum(ours.through for ours, _ in pairs)
     return (
         f"| {title} | {len(pairs)} | {crossings:,} / {dot_crossings:,} = {crossings / dot_crossings:.2f} | {close:.0%}"
-        f" | {area:.2f} | {length:.2f} | {flow:.1%} / {dot_flow:.1%} | {through} |"
+        f" | {area:.2f} | {length:.2f} ({clipped:.2f}) | {flow:.1%} / {dot_flow:.1%} | {through} |"
     )
 
 
 def main():
     results = list(measure())
     print(
-        "| Views | Number | Crossings, ours / dot | Close or better | Area | Length | With the flow | Through boxes |"
+        "| Views | Number | Crossings, ours / dot | Close or better | Area | Length (clipped) | With flow | Through |"
     )
     print("|" + "---|" * 8)
     for kind in ("flat", "nested"):

@@ -18,6 +18,7 @@ from .tree import NodeKind
 
 FORMAT, VERSION = "flowscope-scene", 1
 
+Points = Floats  # rows of x, y
 Flow = Literal["up", "down", "right"]
 EdgeName = Literal["data", "reference", "control"]
 EDGE_NAMES: tuple[EdgeName, ...] = ("data", "reference", "control")  # by EdgeKind
@@ -71,7 +72,7 @@ class SceneEdge(NamedTuple):
     backward: bool = False  # whether it closes a cycle, and so runs against the flow
 
     @property
-    def points(self) -> Floats:
+    def points(self) -> Points:
         """The line from source to target, as a read-only array of x, y rows. It leaves out the arrowhead."""
         return np.frombuffer(self.route, dtype=np.float64).reshape(-1, 2)
 

@@ -11,7 +11,7 @@ from flowscope.graph.edges import as_ints
 from .stages.stripping import Stripped
 
 _PORTS = 1 << 32
-_LONGEST_NAME = 16  # of a symbolic dimension; exporters make up longer ones that say nothing
+_LONGEST_NAME = 15  # of a symbolic dimension; exporters make up longer ones that say nothing
 _MAX_ELEMENTS = 1 << 62
 
 

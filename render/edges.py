@@ -7,8 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from flowscope.kernels.basics import Floats
-from flowscope.layout.scene import EdgeName, SceneEdge
+from flowscope.layout.scene import EdgeName, Points, SceneEdge
 
 from . import palette
 from .shapes import Line, Paint, Shape
@@ -24,7 +23,7 @@ def edge_paint(look: Look, width: float) -> Paint:
     return Paint(None, palette.EDGES[look], width, (3.0 * width, 2.5 * width) if look == "control" else ())
 
 
-def edge_shapes(points: Floats, tip: tuple[float, float] | None, look: Look, width: float) -> list[Shape]:
+def edge_shapes(points: Points, tip: tuple[float, float] | None, look: Look, width: float) -> list[Shape]:
     """A line and its arrowhead, which on a reference edge is at the source."""
     if look == "reference":
         points = points[::-1]

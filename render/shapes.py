@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from flowscope.kernels.basics import Floats
+from flowscope.layout.scene import Points
 
 
 class Paint(NamedTuple):
@@ -38,7 +38,7 @@ class Ellipse(NamedTuple):
 class Line(NamedTuple):
     """Straight lines through rows of x, y. It is closed if it is filled."""
 
-    points: Floats
+    points: Points
     paint: Paint
 
 

@@ -41,7 +41,6 @@ def check(scene, golden: Path, failures: Path, update=False):
     if update:
         render.save(scene, text)
         render.save(scene, image, dpi=DPI)
-        Image.open(image).convert("RGB").quantize(128, dither=Image.Dither.NONE).save(image, optimize=True)
     failures.mkdir(exist_ok=True)
     picture = failures / image.name
     render.save(scene, picture, dpi=DPI)

@@ -19,7 +19,7 @@ from .arrangement import Arrangement
 from .columns import detours, shift_columns
 from .positions import CLEARANCE, EDGE_GAP, Sizes, position
 
-_BAND_SWEEPS = 12
+_MANY_BEADS = 5_000
 _LABEL_ROOM = 11.0  # along the flow, around a label, for the arrowhead
 
 
@@ -139,8 +139,9 @@ def _tighten(plan: Arrangement, sizes: Sizes, bodies: Bodies) -> tuple[Passages,
         bodies, lower, upper, sizes.lower_pin, sizes.upper_pin
     )
     if beads := int(np.count_nonzero(plan.is_bead)):
-        sized(tighten_bands, 8 * _BAND_SWEEPS * beads)(
-            bodies, passages, leaves, enters, plan.order, plan.lane_start, CLEARANCE - 2, EDGE_GAP - 2, _BAND_SWEEPS
+        sweeps = min(8 + 3 * plan.rows, 60) if beads < _MANY_BEADS else 12
+        sized(tighten_bands, 6 * sweeps * beads)(
+            bodies, passages, leaves, enters, plan.order, plan.lane_start, CLEARANCE - 2, EDGE_GAP - 2, sweeps
         )
     lean = sized(lean_pins, 6 * segments)
     lean(bodies, passages, lower, leaves, enters, slides, True)

@@ -23,7 +23,8 @@ _GAP_GROWTH, _MAX_GAP_GROWTH = (
     0.9,
     110.0,
 )  # a gap grows with the square root of the furthest that an edge goes across it
-_SPINE_STRENGTH, _SPINE_GIVE, _FAN_GIVE = 3.0, 0.2, 30.0
+_SPINE_STRENGTH, _LONG_EDGE_STRENGTH = 4.0, 1.2  # a long edge gives way to the boxes beside it
+_SPINE_GIVE, _FAN_GIVE = 0.2, 30.0
 _GRAVITY = 2e-4
 
 
@@ -64,7 +65,8 @@ def _across(plan: Arrangement, sizes: Sizes) -> Floats:
     rest = sizes.lower_pin - sizes.upper_pin
     slide = np.where(sizes.is_open, 0.0, sizes.width)
     give = np.where(plan.is_spine, _SPINE_GIVE, _FAN_GIVE + np.maximum(slide[lower], slide[upper]) / 4)
-    springs = Springs(lower, upper, rest, np.where(plan.is_spine, _SPINE_STRENGTH, 1.0), give)
+    stiff = np.where(plan.is_bead[lower] | plan.is_bead[upper], _LONG_EDGE_STRENGTH, _SPINE_STRENGTH)
+    springs = Springs(lower, upper, rest, np.where(plan.is_spine, stiff, 1.0), give)
     bodies = len(order)
     iterations = min(max(60 + 2 * plan.rows + bodies // 20, 80), 300) if len(lower) else 0
     settle = sized(settle_across, iterations * (bodies + len(lower)))
@@ -88,9 +90,7 @@ def _along(plan: Arrangement, sizes: Sizes, x: Floats) -> tuple[Floats, Floats, 
     gap = np.ceil(np.maximum(gap, least))
     high = np.cumsum(tallest + gap) - gap
     low = high - tallest
-    # Beside a tall box, a node with links on one side only moves to that side of the row.
-    lean = np.zeros(len(row))
-    lean[lower] = 0.5
-    lean[upper] -= 0.5
+    # Beside a tall box, a node moves to the side of the row where it has more links.
+    lean = np.sign(np.bincount(lower, minlength=len(row)) - np.bincount(upper, minlength=len(row))) / 2
     slack = tallest[row] - np.where(sizes.is_open, sizes.length, closed[row])
     return low[row], high[row], (low + high)[row] / 2 + lean * slack
