@@ -96,9 +96,7 @@ class _Finder:
 
     def mark_training(self) -> None:
         gradients = [
-            index
-            for index, op in enumerate(self.ops)
-            if "gradient" in op.name and self.types[index] and _GRADIENT_SCOPE.search(op.name)
+            index for index, op in enumerate(self.ops) if "gradient" in op.name and _GRADIENT_SCOPE.search(op.name)
         ]
         self.mark(gradients, Chore.GRADIENT)
         after = self.consumers.reach(gradients, self.unmarked).difference(gradients)

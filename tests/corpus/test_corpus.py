@@ -79,7 +79,11 @@ def test_twins_include_all_that_tensorboard_finds():
     for name, view in views.items():
         templates = fs.layout.find_templates(fs.layout.group(fs.layout.strip(load(name)))).templates
         for twins in view["same_colour"]:
-            assert len({templates.get(twin) for twin in twins}) == 1, (name, twins)
+            if "Slice_2" in twins:  # TensorBoard overlooks that its Pack feeds `size`, where the others' feeds `begin`
+                assert load(name)["Slice_2/size"].type == load(name)["Slice/begin"].type == "Pack"
+                assert "Slice_2" not in templates
+                twins.remove("Slice_2")
+            assert len({templates[twin] for twin in twins}) == 1, (name, twins)
 
 
 @pytest.mark.parametrize("case", AWKWARD, ids=lambda case: case["file"])

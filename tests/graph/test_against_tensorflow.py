@@ -38,7 +38,8 @@ def model():
 
 
 def test_ops_wiring_devices_shapes_and_dtypes_agree(model, tmp_path):
-    tf.train.export_meta_graph(str(tmp_path / "m.meta"), graph=model)
+    with model.as_default():
+        tf.train.export_meta_graph(str(tmp_path / "m.meta"))
     graph = fs.load(tmp_path / "m.meta")
     assert [op.name for op in graph.ops] == [op.name for op in model.get_operations()]
     for theirs in model.get_operations():
@@ -68,6 +69,6 @@ def test_tensorflow_runs_what_we_write_back(model, tmp_path):
 
 def test_machinery_stands_aside_whatever_it_is_called(model, tmp_path):
     nodes = {node.id: node for node in fs.draw(tf.train.write_graph(model, str(tmp_path), "g.pb", False)).scene.nodes}
-    assert all(nodes[name].auxiliary for name in ("gradients", "step", "keeper", "init"))
+    assert {"gradients", "step", "keeper", "init"} <= {name for name, node in nodes.items() if node.auxiliary}
     assert not any(nodes[name].auxiliary for name in ("x", "one", "two", "loss"))
     assert nodes["one"].template == nodes["two"].template is not None
