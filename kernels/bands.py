@@ -14,6 +14,7 @@ from .basics import Flags, Floats, Ints, group_by, sort_by
 from .jit import kernel
 
 _PIN_SPREAD = 0.42  # of a box's width, to each side of its centre
+_TIP_SPREAD = 0.25  # the same, at the narrow end of an ellipse
 _PIN_SPACING = 9.0
 _MAX_LEAN = 1.6
 
@@ -55,7 +56,8 @@ def place_pins(bodies: Bodies, body: Ints, other: Ints, other_offset: Floats, of
         if first == stop or not slides[box]:
             continue
         sort_by(ends, first, stop, toward, spare)
-        limit = _PIN_SPREAD * bodies.width[box]
+        is_pointed = bodies.is_round[box] and bodies.height[box] > bodies.width[box]
+        limit = (_TIP_SPREAD if is_pointed else _PIN_SPREAD) * bodies.width[box]
         spacing = min(_PIN_SPACING, 2.0 * limit / (stop - first))
         straightest = first
         for i in range(first, stop):

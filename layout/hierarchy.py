@@ -10,6 +10,7 @@ from types import MappingProxyType
 
 import numpy as np
 
+from flowscope.graph.edges import as_ints
 from flowscope.kernels.basics import Flags, Ints
 
 from .tree import Tree
@@ -36,7 +37,7 @@ class Hierarchy:
         templates: for each group that has an identical twin, by id, the number that they share.
         auxiliary: for each node that is moved aside, by id, the reason.
 
-    `tree`, `aside`, `cut` and `dense_controls` (the sibling pairs whose control edges become proxies) are internal.
+    Only these, `children` and `members` are public. `dense_controls` are sibling pairs whose control edges are cut.
     """
 
     tree: Tree
@@ -53,6 +54,13 @@ class Hierarchy:
     def members(self, node_id: str) -> tuple[str, ...]:
         """The names of the ops that a node stands for."""
         return self.tree.members(self.tree.find(node_id))
+
+    def main_and_aside(self, group: int) -> tuple[list[int], list[int]]:
+        """A group's children in the main graph, and those in its side column, largest first."""
+        children, aside = self.tree.nodes[group].children, as_ints(self.aside)
+        moved = [child for child in children if aside[child] == child]
+        moved.sort(key=lambda child: -self.tree.op_count[child])
+        return [child for child in children if aside[child] != child], moved
 
     @cached_property
     def aside(self) -> Ints:

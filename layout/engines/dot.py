@@ -19,7 +19,7 @@ from ..tree import ROOT
 from ..view import View, Wire
 from .frame import MARGIN, PADDING, Frame, frame
 from .placement import Placement
-from .sheet import Sheet, on_outline
+from .sheet import Sheet, footprints, on_outline
 
 _T = np.linspace(0.0, 1.0, 13)[1:, None]
 _BEZIER = ((1 - _T) * (1 - _T) * (1 - _T), 3 * _T * (1 - _T) * (1 - _T), 3 * _T * _T * (1 - _T), _T * _T * _T)
@@ -54,7 +54,7 @@ class _Island:
         self.engine, self.view, self.figures, self.sheets = engine, view, figures, sheets
         self.tree, self.flow = view.hierarchy.tree, engine.flow
         self.graph = engine.graphviz.AGraph(
-            directed=True, nodesep=0.2, ranksep=0.35, rankdir="LR" if self.flow == "right" else "TB", forcelabels=False
+            directed=True, nodesep=0.2, ranksep=0.45, rankdir="LR" if self.flow == "right" else "TB"
         )
         self.graph.node_attr.update(shape="box", fixedsize="true", label="")
         self.graph.edge_attr.update(arrowhead="none")
@@ -83,13 +83,8 @@ class _Island:
         return sheet
 
     def _children(self, group: int) -> tuple[list[int], dict[int, Footprint]]:
-        children, is_aside = self.tree.nodes[group].children, self.view.hierarchy.aside
-        aside = {
-            child: self.figures.footprint(child, self.sheets[child].size if child in self.sheets else None)
-            for child in children
-            if is_aside[child] == child
-        }
-        return [child for child in children if child not in aside], aside
+        main, aside = self.view.hierarchy.main_and_aside(group)
+        return main, footprints(self.figures, aside, self.sheets)
 
     def _add(self, node: int, holder: Any) -> Iterator[tuple[int, Any]]:
         if node not in self.view.opened:
@@ -127,8 +122,10 @@ class _Island:
         return list((np.round(2 * self._points(self.graph.get_node(name).attr["pos"])[0]) / 2).tolist())
 
     def _read(self, sheet: Sheet, labels: dict[int, str]) -> None:
-        for node, room in self.closed.items():
+        taken = np.zeros((len(self.closed), 4))  # right and bottom, negated, then left and top
+        for index, (node, room) in enumerate(self.closed.items()):
             x, y = self._centre(f"n{node}")
+            taken[index] = -x - room.right, -y - room.below, x - room.left, y - room.above
             sheet.add_node(node, room, x, y, None)
         for node, cluster in self.clusters.items():
             corners = np.round(self._points(cluster.graph_attr["bb"]))
@@ -143,9 +140,10 @@ class _Island:
             sheet.routes[index] = self._route(found["pos"], sheet.boxes[source], sheet.boxes[target], source, target)
             if text and found.get("xlp"):
                 width, (x, y) = edge_label_width(text), np.round(self._points(found["xlp"])[0]).tolist()
-                sheet.labels.append(
-                    SceneLabel("shape", text, x - width / 2, y - EDGE_LABEL_HEIGHT / 2, width, EDGE_LABEL_HEIGHT)
-                )
+                left, top = x - width / 2, y - EDGE_LABEL_HEIGHT / 2
+                # Where a label fits nowhere, dot puts it down regardless.
+                if not (taken < (-left, -top, left + width, top + EDGE_LABEL_HEIGHT)).all(axis=1).any():
+                    sheet.labels.append(SceneLabel("shape", text, left, top, width, EDGE_LABEL_HEIGHT))
             axis, sign = (0, 1) if self.flow == "right" else (1, 1 if self.flow == "down" else -1)
             if sign * (sheet.boxes[target][axis] - sheet.boxes[source][axis]) < -max(sheet.boxes[target][2 + axis], 1):
                 sheet.backward.add(index)

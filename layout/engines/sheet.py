@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
 from flowscope.kernels.basics import Flags, Floats
 
-from ..figures import Box, Footprint
+from ..figures import Box, Figures, Footprint
 from ..scene import SceneLabel
 from ..view import View
 from .frame import Frame
@@ -59,6 +59,11 @@ class Sheet:
             xy, start = on_outline(boxes, view.hierarchy.tree.op[ends] >= 0, far), np.arange(0, len(ends) + 1, 2)
         backward = [wire in self.backward for wire in wires]
         return Placement(*self.size, self.boxes, self.titles, {}, xy, start, backward, self.labels)
+
+
+def footprints(figures: Figures, nodes: Iterable[int], sheets: Mapping[int, Sheet]) -> dict[int, Footprint]:
+    """The room for each node. Those that are open have a sheet."""
+    return {node: figures.footprint(node, sheets[node].size if node in sheets else None) for node in nodes}
 
 
 def on_outline(boxes: Floats, is_round: Flags, towards: Floats) -> Floats:

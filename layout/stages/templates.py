@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from flowscope.graph import FunctionRef, Graph, Op, Role, Tensor
+from flowscope.graph import FunctionRef, Graph, Op, Tensor
 from flowscope.graph.analysis.isomorphism import Labelled, isomorphic
 
 from ..hierarchy import Hierarchy
@@ -18,7 +18,6 @@ from ..tree import ROOT, Tree
 
 _GROUP_LABEL = -1
 _CONTAINS = -1  # the kind of the edge from a group to its child
-_CONSTANT = ("constant",)
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ def find_templates(hierarchy: Hierarchy, options: TemplateOptions = TemplateOpti
     """Give identical groups a shared number, starting at the top level.
 
     Two groups are identical if their ops correspond one to one in type, nesting and wiring: which output goes to
-    which operand, by which kind of edge, and which operands are constants. Names and node order do not count.
+    which operand, by which kind of edge. Names, node order and what feeds a group from outside do not count.
     """
     tree = hierarchy.tree
     classes = structure_classes(tree, options)
@@ -80,11 +79,10 @@ class _Shapes:
     def __init__(self, tree: Tree, options: TemplateOptions) -> None:
         self.tree = tree
         graph, edges, homes = tree.stripped.graph, tree.stripped.edges, tree.homes
-        constants = _constant_names(graph)
         numbers: dict[Hashable, int] = {}
         self.labels = np.array(
             [
-                numbers.setdefault(_label(graph.ops[op], constants, options), len(numbers)) if op >= 0 else _GROUP_LABEL
+                numbers.setdefault(_label(graph.ops[op], options), len(numbers)) if op >= 0 else _GROUP_LABEL
                 for op in tree.op.tolist()
             ]
         )
@@ -117,15 +115,8 @@ class _Shapes:
         return Labelled(self.labels[group:end], edges)
 
 
-def _constant_names(graph: Graph) -> set[str]:
-    """Constants, and copies of them: exporters replace a repeated weight by an Identity of the first."""
-    names = {op.name for op in graph.ops if op.role is Role.CONSTANT}
-    copies = (op for op in graph.ops if op.type == "Identity" and op.inputs)
-    return names | {op.name for op in copies if op.inputs[0] and op.inputs[0].op in names}
-
-
-def _label(op: Op, constants: set[str], options: TemplateOptions) -> Hashable:
-    operands = [source and (_CONSTANT if source.op in constants else source.argument) for source in op.inputs]
+def _label(op: Op, options: TemplateOptions) -> Hashable:
+    operands = [source and source.argument for source in op.inputs]
     label: tuple[Hashable, ...] = (op.dialect.framework, op.dialect.domain, op.type, *operands)
     if options.shapes:
         label += (tuple(op.outputs),)

@@ -65,7 +65,7 @@ class Levels:
 
     def __init__(self, hierarchy: Hierarchy, tensors: Tensors) -> None:
         self.tree, self.tensors = hierarchy.tree, tensors
-        self.cut, self.aside = as_ints(hierarchy.cut), as_ints(hierarchy.aside)
+        self.hierarchy, self.cut = hierarchy, as_ints(hierarchy.cut)
         self.sources, self.targets = as_ints(self.tree.homes.source), as_ints(self.tree.homes.target)
         stripped = self.tree.stripped
         closing = np.array([closes_loop(op.dialect, op.type) for op in stripped.graph.ops], dtype=bool)
@@ -75,7 +75,7 @@ class Levels:
     def build(self, group: int, ports: Sequence[Port]) -> Level:
         """`ports` are those of the low side and then of the high side, each from left to right."""
         children = self.tree.nodes[group].children
-        boxes = [child for child in children if self.aside[child] != child]
+        boxes, aside = self.hierarchy.main_and_aside(group)
         position = {box: index for index, box in enumerate(boxes)}
         bundles = {
             (position[source], position[target]): edges
@@ -94,7 +94,6 @@ class Levels:
         links, label_of, labels = self._links(bundles, len(boxes), used)
         high = sum(port.is_high for port in used)
         problem = Problem(len(boxes), len(used) - high, high, tuple(links))
-        aside = [child for child in children if child not in position]
         return Level(group, boxes, aside, used, problem, list(bundles.values()), tuple(label_of), labels)
 
     def _links(

@@ -66,7 +66,10 @@ def _across(plan: Arrangement, sizes: Sizes) -> Floats:
     slide = np.where(sizes.is_open, 0.0, sizes.width)
     give = np.where(plan.is_spine, _SPINE_GIVE, _FAN_GIVE + np.maximum(slide[lower], slide[upper]) / 4)
     stiff = np.where(plan.is_bead[lower] | plan.is_bead[upper], _LONG_EDGE_STRENGTH, _SPINE_STRENGTH)
-    springs = Springs(lower, upper, rest, np.where(plan.is_spine, stiff, 1.0), give)
+    # However many edges branch from a trunk in one row, together they pull it aside no harder than one.
+    branches = np.where(plan.is_bead, np.bincount(np.concatenate([lower, upper]), minlength=len(order)) - 2, 1)
+    soft = 1.0 / np.maximum(np.maximum(branches[lower], branches[upper]), 1)
+    springs = Springs(lower, upper, rest, np.where(plan.is_spine, stiff, soft), give)
     bodies = len(order)
     iterations = min(max(60 + 2 * plan.rows + bodies // 20, 80), 300) if len(lower) else 0
     settle = sized(settle_across, iterations * (bodies + len(lower)))

@@ -16,7 +16,7 @@ from ...view import View
 from ..frame import frame
 from ..parts import connected_parts
 from ..placement import Placement
-from ..sheet import Sheet
+from ..sheet import Sheet, footprints
 from .points import lay_out_points, spacing
 
 _GAP = 12.0
@@ -29,17 +29,13 @@ class FreeEngine:
         self.points: dict[tuple[bytes, bytes], Floats] = {}  # for parts that are wired alike
 
     def place(self, view: View, figures: Figures) -> Placement:
-        tree, is_aside = view.hierarchy.tree, view.hierarchy.aside.tolist()
+        tree = view.hierarchy.tree
         edges = np.array([wire.edges[0] for wire in view.wires], dtype=np.int64)
         edges = edges[np.argsort(tree.homes.home[edges], kind="stable")]
         homes = tree.homes.home[edges]
         sheets: dict[int, Sheet] = {}
         for group in sorted(view.opened, reverse=True):
-            rooms = {
-                child: figures.footprint(child, sheets[child].size if child in sheets else None)
-                for child in tree.nodes[group].children
-            }
-            aside = {child: rooms.pop(child) for child in list(rooms) if is_aside[child] == child}
+            rooms, aside = (footprints(figures, nodes, sheets) for nodes in view.hierarchy.main_and_aside(group))
             here = edges[np.searchsorted(homes, group) : np.searchsorted(homes, group + 1)]
             tail, head = (np.searchsorted(list(rooms), ends[here]) for ends in tree.homes[3:])
             left, right, above, below = np.array([room[2:6] for room in rooms.values()]).reshape(-1, 4).T
