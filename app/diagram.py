@@ -58,10 +58,12 @@ def draw(
         FlowscopeError: if the graph cannot be read, or an argument or id is unknown.
     """
     style, placing = render.Style(color, legend), PlaceOptions(engine, flow, seed)
-    rules = options.extract
-    rules = replace(rules, aside=(*rules.aside, *_listed(aside)), keep=(*rules.keep, *_listed(keep)))
     if not isinstance(previous, Diagram | None):
         raise OptionError(f"previous must be a Diagram, not a {type(previous).__name__}")
+    if not isinstance(options, Options):
+        raise OptionError(f"options must be a flowscope.layout.Options, not a {type(options).__name__}")
+    rules = options.extract
+    rules = replace(rules, aside=_listed(rules.aside) + _listed(aside), keep=_listed(rules.keep) + _listed(keep))
     with long_work("read", *STAGES, "place") as starting:
         hierarchy = organise(load(graph), replace(options, extract=rules), _listed(without), starting)
         opened = expanded(hierarchy.tree, open_to_depth(hierarchy, depth), _listed(expand))
@@ -71,7 +73,7 @@ def draw(
 
 def _listed(names: Iterable[str]) -> tuple[str, ...]:
     """A lone string is one name, not a list of letters."""
-    return (names,) if isinstance(names, str) else tuple(names)
+    return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
 
 
 class Diagram:

@@ -82,8 +82,9 @@ def inline(graph: Graph) -> Graph:
         GraphError: if a function calls itself.
         LimitError: if the copies would be too many or too deep.
     """
-    if _inlined_size(graph) == len(graph):
+    if not any(True for op in graph.ops for _ in bodies(op, graph.functions)):
         return graph
+    _check_inlined_size(graph)
     namer = Namer(graph.index)
     done: list[Op] = []
     pending = [(_Frame(graph, {}, (), None), iter(graph.ops), dict[str, Source | None]())]
@@ -108,7 +109,7 @@ def inline(graph: Graph) -> Graph:
     return Graph(tuple(done), graph.name, graph.parameters, graph.results)
 
 
-def _inlined_size(graph: Graph) -> int:
+def _check_inlined_size(graph: Graph) -> None:
     """Count the ops after inlining without copying any, since nested calls multiply."""
 
     def callees(caller: Graph) -> Iterator[Graph]:
@@ -136,4 +137,3 @@ def _inlined_size(graph: Graph) -> int:
         else:
             running[callee] = len(callee)
             stack.append((callee, callees(callee)))
-    return sizes[graph]

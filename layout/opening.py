@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Literal
 
+import numpy as np
+
 from flowscope.graph import OptionError
 
 from .hierarchy import Hierarchy
@@ -19,7 +21,7 @@ def open_to_depth(hierarchy: Hierarchy, depth: Depth) -> frozenset[int]:
     tree = hierarchy.tree
     if depth == "all":
         return frozenset(tree.groups)
-    if isinstance(depth, bool) or not isinstance(depth, int) or depth < 1:
+    if isinstance(depth, bool) or not isinstance(depth, int | np.integer) or depth < 1:
         raise OptionError(f"depth must be 'all' or a whole number from 1 up, not {depth!r}")
     main_ops = tree.totals((tree.op >= 0) & (hierarchy.aside == ROOT))
     opened = set()

@@ -146,6 +146,11 @@ class Tree:
         return _KINDS[min(map(self.edge_kinds.__getitem__, edges))]
 
     @cached_property
+    def outermost_paths(self) -> dict[str, str]:
+        """For each op that took the place of dissolved scopes, the outermost of them."""
+        return {node: path for path, node in reversed(list(self.aliases.items())) if len(path) < len(node)}
+
+    @cached_property
     def _index(self) -> dict[str, int]:
         return {node.id: index for index, node in enumerate(self.nodes) if index != ROOT}
 
@@ -155,6 +160,8 @@ class Tree:
         Raises:
             OptionError: if there is none. The message suggests near matches.
         """
+        if not isinstance(node_id, str):
+            raise OptionError(f"a node id is a string, not a {type(node_id).__name__}")
         found = self._index.get(node_id) or self._index.get(self.aliases.get(node_id, ""))
         if found is None:
             near = self._near(node_id)

@@ -38,12 +38,14 @@ def save(scene: Scene, path: str | os.PathLike[str], style: Style = Style(), *, 
 
         data = mpl.png_bytes(paint(scene, style), dpi) if suffix == ".png" else mpl.pdf_bytes(paint(scene, style))
     try:
-        _replace(Path(path).resolve(), data)
+        _replace(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def output_suffix(path: str | os.PathLike[str]) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"the output must be a path, not a {type(path).__name__}")
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
         raise OptionError(f"cannot tell what to write to {path}; end the name in {', '.join(SUFFIXES)}")

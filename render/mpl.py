@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import math
 import warnings
-from typing import Any
+from numbers import Real
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
@@ -28,7 +29,7 @@ DEFAULT_DPI = 150.0
 MAX_PIXELS, MAX_SIDE = 200_000_000, 65_000
 _DEFAULT_PIXELS = 80_000_000  # image libraries take much more than this for a decompression bomb
 _MAX_PDF_SIDE = 14_400.0  # points; PDF readers show no larger page
-_SMALLEST_TEXT = 1.0  # points; matplotlib has no smaller font
+_SMALLEST_TEXT = 1.0  # points or pixels; matplotlib has no smaller font
 _ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 _SETTINGS: Any = {
     "pdf.fonttype": 42,
@@ -73,8 +74,8 @@ class _PictureArtist(Artist):
 
 
 def _draw_text(renderer: RendererBase, context: Any, text: Text, transform: Transform, scale: float) -> None:
-    size = text.size * scale
-    if size < _SMALLEST_TEXT:
+    size, pixels = text.size * scale, cast(float, renderer.points_to_pixels(1.0))
+    if size * min(1.0, pixels) < _SMALLEST_TEXT:
         return
     font = FontProperties(family=["DejaVu Sans"], size=size, weight="normal", style="normal")
     x, y = transform.transform((text.x, text.y))
@@ -124,8 +125,8 @@ def png_bytes(picture: Picture, dpi: float | None) -> bytes:
         if dpi < 72:
             message = f"the diagram is so large that the PNG has only {dpi:.2g} dpi; SVG keeps the labels legible"
             warnings.warn(message, FlowscopeWarning, stacklevel=2)
-    elif not dpi >= 1:
-        raise OptionError(f"dpi must be at least 1, not {dpi}")
+    elif not isinstance(dpi, Real) or not dpi >= 1:
+        raise OptionError(f"dpi must be a number from 1 up, not {dpi!r}")
     elif dpi > most(MAX_PIXELS):
         raise LimitError(
             f"at {dpi:g} dpi the PNG would pass the limit of {MAX_PIXELS:,} pixels, or {MAX_SIDE:,} a side;"

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..edges import Ints
+from .parts import connected_parts
 
 Colours = NDArray[np.uint64]
+MAX_GUESSES = 2_000
 
 
 class Labelled(NamedTuple):
@@ -23,13 +25,16 @@ class Labelled(NamedTuple):
 def isomorphic(first: Labelled, second: Labelled) -> bool:
     """Whether some one-to-one map of the vertices keeps every label and every edge.
 
-    Hashes only propose a map, which is then compared exactly.
+    Hashes only propose a map, which is then compared exactly, so a yes is always right. The search gives up, with a
+    no, after `MAX_GUESSES`; only highly regular graphs that are built for the purpose take that many.
     """
     if first.labels.shape != second.labels.shape or first.edges.shape != second.edges.shape:
         return False
     start = (_mix(first.labels.astype(np.uint64)), _mix(second.labels.astype(np.uint64)))
     stack: list[Iterator[tuple[Colours, Colours]]] = [iter([start])]
-    while stack:
+    for _ in range(MAX_GUESSES):
+        if not stack:
+            break
         guess = next(stack[-1], None)
         if guess is None:
             stack.pop()
@@ -39,7 +44,7 @@ def isomorphic(first: Labelled, second: Labelled) -> bool:
             continue
         if all(map(np.array_equal, _renumbered(first, ours), _renumbered(second, theirs))):
             return True
-        stack.append(_break_tie(ours, theirs))
+        stack.append(_guesses(first, ours, second, theirs))
     return False
 
 
@@ -71,6 +76,32 @@ def _renumbered(graph: Labelled, colours: Colours) -> Labelled:
     edges = graph.edges.copy()
     edges[:, :2] = np.argsort(order)[edges[:, :2]]
     return Labelled(graph.labels[order], edges[np.lexsort(edges.T)])
+
+
+def _guesses(first: Labelled, ours: Colours, second: Labelled, theirs: Colours) -> Iterator[tuple[Colours, Colours]]:
+    """Tied vertices form islands between the settled ones, and islands can be matched one by one."""
+    (our_kinds, our_marks), (their_kinds, their_marks) = _islands(first, ours), _islands(second, theirs)
+    ours, theirs = _mix(ours + our_kinds), _mix(theirs + their_kinds)
+    if np.array_equal(np.sort(ours), np.sort(theirs)):
+        if our_marks.any():  # pair all like islands at once, which is right unless they only look alike
+            yield ours + our_marks, theirs + their_marks
+        yield from _break_tie(ours, theirs)
+
+
+def _islands(graph: Labelled, colours: Colours) -> tuple[Colours, Colours]:
+    """Return a hash of each vertex's island, and for one vertex of each island its rank among like islands."""
+    _, inverse, counts = np.unique(colours, return_inverse=True, return_counts=True)
+    tied = counts[inverse] > 1
+    within = graph.edges[tied[graph.edges[:, 0]] & tied[graph.edges[:, 1]], :2]
+    island = np.array(connected_parts(len(colours), map(tuple, within.tolist())))
+    kinds, marks = np.zeros((2, len(colours)), np.uint64)
+    np.add.at(kinds, island, _mix(colours))
+    kinds = kinds[island]
+    order = np.lexsort((colours, island, kinds))
+    leaders = order[np.diff(island[order], prepend=-1) != 0]
+    leaders = leaders[tied[leaders]]
+    marks[leaders] = _mix(np.arange(len(leaders), dtype=np.uint64))
+    return kinds, marks
 
 
 def _break_tie(ours: Colours, theirs: Colours) -> Iterator[tuple[Colours, Colours]]:

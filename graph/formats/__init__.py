@@ -17,6 +17,8 @@ _KNOWN = "a GraphDef, MetaGraphDef, event file or ONNX model"
 
 def read(path: str | os.PathLike[str]) -> Graph:
     """Read the graph in a file or a log directory. Every error starts with the path."""
+    if "\0" in os.fspath(path):
+        raise ReadError(f"{path!r}: a path cannot hold a null character")
     try:
         return _read(Path(path))
     except OSError as error:
@@ -43,6 +45,8 @@ def _read(path: Path) -> Graph:
         from .events import read_log_directory
 
         return read_log_directory(path)
+    if path.exists() and not path.is_file():
+        raise ReadError("this is a pipe or a device; save the model to a file first")
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     if not head:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import re
+import warnings
 from typing import Any
 
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
-from ..errors import ReadError
+from ..errors import FlowscopeWarning, ReadError
 from ..model import Graph
 from .graphdef import decode_graph
 from .tf_protos import GraphDef, MetaGraphDef
 
 _META_FIELD = re.compile(r"^\s*(meta_info_def|graph_def)\s*:?\s*[{<]", re.MULTILINE)
 _GRAPH_FIELD = re.compile(r"\bnode\s*(:?\s*[{<]|:\s*\[)")
+_UNKNOWN_FIELD = re.compile(r'has no field named "(\w+)"')
 _OP_TYPE = re.compile(r"[\w>.\-]+")
 
 
@@ -40,11 +42,25 @@ def read_text(data: bytes, name: str) -> Graph | None:
         return None
     message: Any = MetaGraphDef() if _META_FIELD.search(text) else GraphDef()
     try:
-        text_format.Parse(text, message, allow_unknown_field=True)
+        _parse(text, message)
     except (text_format.ParseError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split())[:160]
         raise ReadError(f"the text {message.DESCRIPTOR.name} is truncated or malformed: {cause}") from error
     return _convert(message, name)
+
+
+def _parse(text: str, message: Any) -> None:
+    """An unknown field may come from a newer TensorFlow, or be a misspelt one whose edges would vanish unnoticed."""
+    try:
+        text_format.Parse(text, message)
+    except text_format.ParseError as error:
+        unknown = _UNKNOWN_FIELD.search(str(error))
+        if not unknown:
+            raise
+        message.Clear()
+        text_format.Parse(text, message, allow_unknown_field=True)
+        warning = f"unknown fields were skipped, starting with {unknown[1]!r} on line {error.GetLine()}"
+        warnings.warn(warning, FlowscopeWarning, stacklevel=2)
 
 
 def decode_metagraph(proto: Any, name: str) -> Graph:

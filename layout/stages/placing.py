@@ -44,7 +44,7 @@ class PlaceOptions:
         check_choice("flow", self.flow, get_args(Flow))
         if self.engine == "free" and self.flow != "up":
             raise OptionError("the free engine has no direction of flow")
-        if not isinstance(self.seed, int):
+        if not isinstance(self.seed, int | np.integer):
             raise OptionError(f"seed must be a whole number, not {self.seed!r}")
 
 
@@ -69,7 +69,7 @@ class Placer:
         self.members: dict[int, tuple[str, ...]] = {}
 
     def _engine(self, previous: Placer | None) -> Engine:
-        engine, flow, seed = self.options.engine, self.options.flow, self.options.seed
+        engine, flow, seed = self.options.engine, self.options.flow, int(self.options.seed)
         if engine == "force" and previous is None:
             return ForceEngine(self.hierarchy, self.tensors, flow, seed, {})
         if previous is None:

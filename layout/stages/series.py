@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
+
 from flowscope.graph.names import Namer
 from flowscope.graph.roles import closes_loop
 
@@ -54,6 +56,7 @@ class _Folder:
     def __init__(self, hierarchy: Hierarchy, min_length: int) -> None:
         self.hierarchy, self.tree, self.min_length = hierarchy, hierarchy.tree, min_length
         self.drafts = list(self.tree.nodes)
+        self.dissolved = set(self.tree.aliases.values())  # these are numbered by their outermost scope
 
     @cached_property
     def namer(self) -> Namer:
@@ -98,7 +101,8 @@ class _Folder:
     def runs(self, parent: Node) -> Iterator[list[_Member]]:
         stems: dict[str, list[_Member]] = {}
         for child in parent.children:
-            label = self.tree.nodes[child].label
+            node = self.tree.nodes[child]
+            label = node.label.partition("/")[0] if node.id in self.dissolved else node.label
             match = _NUMBERED.fullmatch(label) if label[-1:].isdigit() else None
             member = _Member(int(match[3]), child, match[1], match[2]) if match else _Member(0, child, label, "")
             stems.setdefault(member.stem, []).append(member)
@@ -130,6 +134,24 @@ class _Flow:
             if not all(closes_loop(op.dialect, op.type) for op in producers):
                 self.after[source].add(target)
                 self.before[target].add(source)
+        # A path between two members cannot pass a node that is deeper than both, unless a series reaches back from it.
+        self.depth = self._depths()
+        self.spans_to = np.arange(len(self.after) + 1)
+
+    def _depths(self) -> dict[int, int]:
+        """The longest path to each child. Those in or after a cycle share one depth, beyond all others."""
+        waiting = {child: len(others) for child, others in self.before.items()}
+        depths = dict.fromkeys(self.after, len(self.after))
+        depth, ready = 0, [child for child, count in waiting.items() if not count]
+        while ready:
+            depths.update(dict.fromkeys(ready, depth))
+            following = [other for child in ready for other in self.after[child]]
+            depth, ready = depth + 1, []
+            for other in following:
+                waiting[other] -= 1
+                if not waiting[other]:
+                    ready.append(other)
+        return depths
 
     def reentered(self, members: list[int]) -> set[int]:
         """The members that a path comes to after it has left one of them."""
@@ -138,14 +160,20 @@ class _Flow:
         onward = {other for member in members for other in self.after[member] - self.before[member]} - inside
         back = {member: self.before[member] - self.after[member] - inside for member in members}
         seen, frontier = set(onward), onward if any(back.values()) else set()
+        limit = max(self.depth[member] for member in members)
+        while self.spans_to[limit] > limit:
+            limit = int(self.spans_to[limit])
         while frontier:
-            frontier = {other for node in frontier for other in self.after[node]} - seen - inside
+            frontier = {other for node in frontier if self.depth[node] <= limit for other in self.after[node]}
+            frontier = frontier - seen - inside
             seen |= frontier
         return {member for member in members if not back[member].isdisjoint(seen)}
 
     def merge(self, members: list[int]) -> None:
         """Merge the members into the first."""
-        inside = set(members)
+        inside, depths = set(members), [self.depth[member] for member in members]
+        span = self.spans_to[min(depths) : max(depths)]
+        np.maximum(span, max(depths), out=span)
         for forward, backward in ((self.after, self.before), (self.before, self.after)):
             forward[members[0]] = {other for member in members for other in forward.pop(member)} - inside
             for other in forward[members[0]]:

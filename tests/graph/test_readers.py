@@ -1,3 +1,4 @@
+import os
 import random
 import struct
 
@@ -181,3 +182,26 @@ def test_damaged_bytes_give_a_diagram_or_our_own_error(name, tmp_path):
         except fs.FlowscopeError:
             outcomes.add("refused")
     assert outcomes == {"<svg", "refused"}
+
+
+def test_a_misspelt_field_is_warned_of(tmp_path):
+    with pytest.warns(fs.FlowscopeWarning, match="'inputs' on line 2"):
+        assert (
+            len(fs.load(written(tmp_path, b'node { name: "a" op: "X" }\nnode { name: "b" op: "Y" inputs: "a" }'))) == 2
+        )
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
+def test_a_pipe_is_refused_rather_than_read_in_part(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(ReadError, match="a pipe"):
+        fs.load(tmp_path / "pipe")
+
+
+def test_an_empty_branch_still_passes_on_what_it_returns(tmp_path):
+    branch = helper.make_graph([], "branch", [], [helper.make_empty_tensor_value_info("x")])
+    nodes = [
+        helper.make_node("Not", ["x"], ["c"], "not"),
+        helper.make_node("If", ["c"], ["y"], "if", then_branch=branch, else_branch=branch),
+    ]
+    assert ("x", "if") in {edge[:2] for edge in fs.draw(onnx_file(tmp_path, nodes)).scene.edges}

@@ -119,3 +119,24 @@ def test_the_same_bytes_on_any_processor_with_any_threads_compiled_or_not():
     digests = [subprocess.check_output([sys.executable, "-c", DIGEST], env=environment | each) for each in settings]
     assert len(digests[0].strip()) == 64
     assert digests == digests[:1] * len(settings)
+
+
+@pytest.mark.parametrize(
+    ("ops", "added"),
+    [
+        ((*chain(150).ops, op("u"), op("v", "Op", "u")), op("new", "Op", "n149x")),
+        ((op("a"), op("b", "Op", "a"), op("q/c", "Op", "b"), op("p/d", "Op", "b")), op("q/new", "Op", "a")),
+    ],
+    ids=["a part beside a wrapped chain", "a scope gains a second op"],
+)
+def test_survivors_keep_their_side(ops, added):
+    old = fs.draw(Graph(ops), depth=2)
+    new = fs.draw(Graph((added, *ops)), depth=2, previous=old).scene
+    assert order_flips(old.scene, new) == []
+    was, now = ({node.id: node.x for node in scene.nodes} for scene in (old.scene, new))
+    assert (was[ops[-1].name] > was[ops[-2].name] + 20) == (now[ops[-1].name] > now[ops[-2].name] + 20)
+
+
+def test_a_chain_that_has_grown_long_wraps():
+    scene = fs.draw(chain(400), previous=fs.draw(chain(3))).scene
+    assert scene.height < 4 * scene.width

@@ -1,3 +1,6 @@
+import random
+
+import networkx as nx
 import pytest
 
 import flowscope as fs
@@ -82,8 +85,19 @@ def test_a_run_of_identical_groups_folds_and_opens_like_a_group():
         ("n1 Add; n2 Add; n3 Mul; n4 Add", ("n1", "n2", "n3", "n4")),
         ("n1 Add; n2 Add n1; x Neg n2; n3 Add x; n4 Add n3", ("n1", "n2", "x", "n3", "n4")),
         ("n0 Add; x Neg n0; n1 Add x; n2 Add x; n3 Add x; n4 Add x", ("n0", "x", "n[1-4]")),
+        ("; ".join(f"block_{i}/conv/a A; block_{i}/conv/b B" for i in range(5)), ("block_[0-4]",)),
+        ("; ".join(f"layer_{i}/relu Relu" for i in range(4)), ("layer_[0-3]",)),
     ],
-    ids=["too short", "an odd one out", "a gap", "another type", "would draw a false cycle", "part of a run"],
+    ids=[
+        "too short",
+        "an odd one out",
+        "a gap",
+        "another type",
+        "would draw a false cycle",
+        "part of a run",
+        "scopes of one scope",
+        "scopes of one op",
+    ],
 )
 def test_what_folds(text, expected):
     assert layout.fold_series(grouped(text)).children() == expected
@@ -149,3 +163,15 @@ def test_each_stage_can_be_switched_off(stage, shows):
 def test_wrappers_open_without_counting():
     text = "\n".join(f"net/body/{name}/{index}x Op" for name in "ab" for index in range(20)) + "\nnet/tail Op\nout Op"
     assert [node.id for node in fs.draw(parse(text)).scene.nodes if node.open] == ["net", "net/body"]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_series_never_make_a_cycle(seed):
+    rng = random.Random(seed)
+    names = rng.sample([f"{stem}_{index}" for stem in "abcdef" for index in range(4)], 24)
+    graph = Graph(
+        tuple(op(name, "Op", *rng.sample(names[:at], at > 0 and rng.random() < 0.6)) for at, name in enumerate(names))
+    )
+    scene = fs.draw(graph, without=["extract"]).scene
+    assert any(node.kind == "series" for node in scene.nodes)
+    assert nx.is_directed_acyclic_graph(nx.DiGraph([edge[:2] for edge in scene.edges]))

@@ -100,3 +100,15 @@ def test_shapes_and_attributes_count_only_on_request():
     assert templates(graph) == {"a": 0, "b": 0, "c": 0}
     assert templates(graph, shapes=True) == {"a": 0, "c": 0}
     assert templates(graph, attributes=True) == {"a": 0, "b": 0}
+
+
+def test_many_like_parts_need_no_search(monkeypatch):
+    def rings(group, sizes, seed):
+        ops = [
+            op(f"{group}/r{r}n{i}", "A", f"{group}/r{r}n{(i + 1) % n}") for r, n in enumerate(sizes) for i in range(n)
+        ]
+        return random.Random(seed).sample(ops, len(ops))
+
+    monkeypatch.setattr("flowscope.graph.analysis.isomorphism.MAX_GUESSES", 3)
+    graph = Graph((*rings("a", [6] * 50, 0), *rings("b", [6] * 49 + [3, 3], 1), *rings("c", [6] * 50, 2)))
+    assert templates(graph) == {"a": 0, "c": 0}

@@ -110,6 +110,8 @@ def test_dpi_sets_the_size_and_a_huge_canvas_is_refused(cifar, tmp_path):
     diagram = fs.draw(cifar)
     diagram.save(tmp_path / "a.PNG", dpi=36)
     assert Image.open(tmp_path / "a.PNG").size == (diagram.scene.width / 2, diagram.scene.height / 2)
+    diagram.save(tmp_path / "tiny.png", dpi=3)
+    assert Image.open(tmp_path / "tiny.png").height == diagram.scene.height * 3 // 72
     with pytest.raises(LimitError, match="200,000,000 pixels"):
         diagram.save(tmp_path / "b.png", dpi=1e5)
     with pytest.raises(OptionError, match="dpi"):

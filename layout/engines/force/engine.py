@@ -24,7 +24,7 @@ from .geometry import Geometry, Task, shape
 from .levels import Level, Levels, Port
 from .memory import Anchors, Memory, Remembered, recall
 from .ordering import arrange
-from .packing import Part, lift_high_ports, pack
+from .packing import Part, pack
 from .problem import Problem, split
 from .routes import Placed, join_routes
 
@@ -92,12 +92,20 @@ class ForceEngine:
 
     def _recalled(self, level: Level) -> Arrangement | None:
         found = recall(self.memory, self._ids(level), level.problem)
-        if isinstance(found, Anchors):
-            return lift_high_ports(level.problem, arrange(level.problem, self.seed, found))
-        return found
+        if not isinstance(found, Anchors):
+            return found
+        # Packing anew could swap disconnected parts, so they stay in one piece unless one of them may have to wrap.
+        problem = level.problem
+        whole = [(problem, list(range(problem.size)), list(range(len(problem.links))))]
+        parts = split(problem) if found.wraps.any() or found.are_few else whole
+        return pack(
+            problem, [Part(arrange(part, self.seed, found.of(nodes)), nodes, links) for part, nodes, links in parts]
+        )
 
     def _ids(self, level: Level) -> tuple[str, ...]:
-        return tuple([self.tree.nodes[box].id for box in level.boxes])
+        """A scope of one op has that op's id, so go by the outermost path, which lasts when a second op comes."""
+        ids = [self.tree.nodes[box].id for box in level.boxes]
+        return tuple([self.tree.outermost_paths.get(name, name) for name in ids])
 
     def remember(self) -> Memory:
         """What the next diagram of an edited graph needs to keep this one's order."""

@@ -14,19 +14,28 @@ from flowscope.kernels.basics import Floats, Ints
 
 from .arrangement import Arrangement
 from .problem import Problem
+from .wrapping import LONGEST_COLUMN
 
 
 class Anchors(NamedTuple):
-    """For each node of a problem, its earlier row or -1, and its place along that row. `cuts` are where it wrapped."""
+    """For each node of a problem: its earlier row or -1, its place along that row, and how often it had wrapped."""
 
     row: Ints
     across: Floats
-    cuts: list[int]
+    wraps: Ints
+
+    def of(self, nodes: list[int]) -> Anchors:
+        return Anchors(self.row[nodes], self.across[nodes], self.wraps[nodes])
+
+    @property
+    def are_few(self) -> bool:
+        """Whether the nodes are many and most are new, so that the earlier shape of the whole says little."""
+        return len(self.row) > max(LONGEST_COLUMN, 2 * int(np.count_nonzero(self.row >= 0)))
 
 
 @dataclass(frozen=True, eq=False)
 class Remembered:
-    """One level as it was arranged. `ids` are those of its boxes."""
+    """One level as it was arranged. `ids` are its boxes' outermost paths."""
 
     ids: tuple[str, ...]
     problem: Problem
@@ -36,18 +45,17 @@ class Remembered:
     def anchors(self) -> Anchors:
         """With wrapped columns stood on top of each other again."""
         plan = self.plan
-        lift, column, cuts = np.zeros(len(plan.column), dtype=np.int64), plan.column.copy(), []
+        lift, wraps = np.zeros((2, len(plan.column)), dtype=np.int64)
         gates = plan.upper[plan.lead_in[plan.lead_in >= 0]]
         for piece, row in sorted(set(zip(plan.piece[gates].tolist(), plan.row[gates].tolist(), strict=True))):
-            lift[piece + 1], column[piece + 1] = lift[piece] + row - 1, column[piece]
-            cuts.append(int(lift[piece]) + row)
+            lift[piece + 1], wraps[piece + 1] = lift[piece] + row - 1, wraps[piece] + 1
         middle = (plan.lane_start[:-1] + plan.lane_start[1:] - 1)[plan.lane] / 2
-        across = column[plan.piece] * (np.diff(plan.lane_start).max() + 1.0) + plan.slot - middle
-        return Anchors((plan.row + lift[plan.piece])[plan.body], across[plan.body], sorted(cuts))
+        across = (plan.column - wraps)[plan.piece] * (np.diff(plan.lane_start).max() + 1.0) + plan.slot - middle
+        return Anchors((plan.row + lift[plan.piece])[plan.body], across[plan.body], wraps[plan.piece[plan.body]])
 
 
 Memory = dict[str, Remembered]
-"""The level in which each node last stood, by id."""
+"""The level in which each node last stood, by its outermost path."""
 
 
 def recall(memory: Memory, ids: Sequence[str], problem: Problem) -> Arrangement | Anchors | None:
@@ -60,8 +68,8 @@ def recall(memory: Memory, ids: Sequence[str], problem: Problem) -> Arrangement 
         return level.plan
     position = {name: index for index, name in enumerate(level.ids)}
     was = np.array([position.get(name, -1) for name in ids] + [-1] * (problem.size - problem.boxes))
-    row, across, cuts = level.anchors
-    return Anchors(np.where(was >= 0, row[was], -1), across[was], cuts)
+    row, across, wraps = level.anchors
+    return Anchors(np.where(was >= 0, row[was], -1), across[was], np.where(was >= 0, wraps[was], 0))
 
 
 def consistent(anchors: Anchors, topological: Ints, lower: Ints, upper: Ints) -> Anchors:

@@ -31,7 +31,7 @@ _EFFORTS = (  # by the number of bodies
 
 
 def arrange(problem: Problem, seed: int, anchors: Anchors | None = None) -> Arrangement:
-    """Arrange a connected part, or with `anchors` a whole level."""
+    """Arrange a connected part, or with `anchors` several."""
     links = np.array(problem.links, dtype=np.int64).reshape(-1, len(Link._fields))
     backward = np.array(backward_links(problem, anchors.row.tolist() if anchors else ()), dtype=bool)
     lower, upper = np.where(backward, links[:, 1], links[:, 0]), np.where(backward, links[:, 0], links[:, 1])
@@ -66,13 +66,15 @@ def arrange(problem: Problem, seed: int, anchors: Anchors | None = None) -> Arra
         runs=runs,
         backward=backward,
     )
-    return wrap(plan, _kept_cuts(plan, anchors) if anchors else find_cuts(plan))
+    return wrap(plan, _cuts(plan, anchors))
 
 
-def _kept_cuts(plan: Arrangement, anchors: Anchors) -> list[int]:
-    row = plan.row[plan.body]
-    beyond = [row[anchors.row >= cut] for cut in anchors.cuts]
-    cuts = {int(rows.min()) for rows in beyond if len(rows)}
+def _cuts(plan: Arrangement, anchors: Anchors | None) -> list[int]:
+    """Wrap where the part wrapped before, if it is still much the same part."""
+    if not anchors or anchors.are_few:
+        return find_cuts(plan)
+    row, kept = plan.row[plan.body], anchors.row >= 0
+    cuts = {int(row[kept & (anchors.wraps == wraps)].min()) for wraps in np.unique(anchors.wraps[kept])[1:]}
     return sorted(cut for cut in cuts if cut > 1 and cut in plan.row[plan.upper])
 
 

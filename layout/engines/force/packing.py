@@ -26,10 +26,10 @@ class Part(NamedTuple):
 
 def pack(problem: Problem, parts: Sequence[Part]) -> Arrangement:
     """Join the parts. The one with the ports, if any, comes first and keeps its columns to itself."""
-    return lift_high_ports(problem, parts[0].arrangement if len(parts) == 1 else _join(parts, _spots(problem, parts)))
+    return _lift_high_ports(problem, parts[0].arrangement if len(parts) == 1 else _join(parts, _spots(problem, parts)))
 
 
-def lift_high_ports(problem: Problem, whole: Arrangement) -> Arrangement:
+def _lift_high_ports(problem: Problem, whole: Arrangement) -> Arrangement:
     """Put the high ports above every column, not just their own."""
     high_ports = whole.body[problem.size - problem.high_ports :]
     if problem.high_ports and np.count_nonzero(whole.row >= whole.row[high_ports[0]]) > problem.high_ports:

@@ -62,7 +62,9 @@ def _across(plan: Arrangement, sizes: Sizes) -> Floats:
     gaps = np.array([EDGE_GAP, CLEARANCE, BOX_GAP])[is_box[:-1] + is_box[1:]]
     reach = np.concatenate([[0.0], np.cumsum(sizes.after[order[:-1]] + gaps + sizes.before[order[1:]])])
     packed = reach[plan.slot] - reach[plan.lane_start[plan.lane]]
-    rest = sizes.lower_pin - sizes.upper_pin
+    # Open twins stand one above the other. Lining up their ports instead would make a staircase of them.
+    twins = plan.is_spine & sizes.is_open[lower] & (sizes.width[lower] == sizes.width[upper])
+    rest = np.where(twins, 0.0, sizes.lower_pin - sizes.upper_pin)
     slide = np.where(sizes.is_open, 0.0, sizes.width)
     give = np.where(plan.is_spine, _SPINE_GIVE, _FAN_GIVE + np.maximum(slide[lower], slide[upper]) / 4)
     stiff = np.where(plan.is_bead[lower] | plan.is_bead[upper], _LONG_EDGE_STRENGTH, _SPINE_STRENGTH)

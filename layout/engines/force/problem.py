@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..parts import connected_parts
+from flowscope.graph.analysis.parts import connected_parts
 
 
 class Link(NamedTuple):

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from flowscope.graph.analysis.parts import connected_parts
 from flowscope.kernels.basics import Ints
 from flowscope.kernels.flow import settle_rows
 from flowscope.kernels.jit import sized
 
-from ..parts import connected_parts
 from .problem import Problem
 
 WIDEST_FAN = 32

@@ -11,9 +11,10 @@ from flowscope.kernels.basics import Ints
 
 from .arrangement import Arrangement
 
-LONGEST_COLUMN = 100  # rows
+LONGEST_COLUMN = 60  # rows
 _MAX_CUT = 8  # segments
-_SLENDERNESS = 12.0  # of a part that wraps: its height over its width
+_SLENDERNESS = 12.0  # the least height over width of a part that wraps
+_SURELY_LONG = 100  # rows; a shorter part must be more slender in proportion
 BOX_WIDTH, BEAD_WIDTH = 2.0, 0.2  # nominal, in rows
 
 
@@ -58,7 +59,10 @@ def _run_starts(keys: Ints) -> Ints:
 
 def find_cuts(part: Arrangement) -> list[int]:
     """The first row of each column but the first: the narrowest places near even divisions."""
-    if part.rows <= LONGEST_COLUMN or part.rows < _SLENDERNESS * (width := nominal_width(part)):
+    if part.rows <= LONGEST_COLUMN:
+        return []
+    width = nominal_width(part)
+    if part.rows < _SLENDERNESS * max(1.0, _SURELY_LONG / part.rows) * width:
         return []
     columns = max(2, round(math.sqrt(part.rows / (width + 1) / 1.5)))
     spanning = np.bincount(part.row[part.upper], minlength=part.rows).tolist()

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from flowscope.graph.analysis.parts import connected_parts
 from flowscope.kernels.basics import Floats, Ints
 from flowscope.kernels.jit import sized
 from flowscope.kernels.overlap import part_boxes
@@ -14,7 +15,6 @@ from ...figures import Figures
 from ...tree import ROOT
 from ...view import View
 from ..frame import frame
-from ..parts import connected_parts
 from ..placement import Placement
 from ..sheet import Sheet, footprints
 from .points import lay_out_points, spacing
