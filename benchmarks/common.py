@@ -25,17 +25,19 @@ __all__ = ["CORPUS", "FLAT", "as_dict", "best_time", "geometric_mean", "graphs",
 
 
 def graphs():
-    """Yield the name and graph of each corpus file that flowscope reads, and whether parameters were tuned on it."""
-    seen, count = set(), 0
-    for entry in json.loads((CORPUS / "manifest.json").read_text(encoding="utf-8")):
-        try:
-            graph = fs.load(CORPUS / entry["file"])
-        except fs.FlowscopeError:
-            continue
+    """Yield the name and graph of each distinct TensorFlow and ONNX op graph, and whether it is in the tuning half."""
+    entries = json.loads((CORPUS / "manifest.json").read_text(encoding="utf-8"))
+    files = [
+        entry["file"]
+        for entry in entries
+        if entry["format"] == "onnx" or (entry["control_edges"] is not None and entry["format"] != "savedmodel")
+    ]
+    seen = set()
+    for index, name in enumerate(files):
+        graph = fs.load(CORPUS / name)
         if (names := tuple(graph.index)) not in seen:
-            yield entry["file"], graph, count % 2 == 0
+            yield name, graph, index % 2 == 0
         seen.add(names)
-        count += 1
 
 
 def as_dict(scene):

@@ -18,7 +18,7 @@ BOX_GAP = 14.0
 CLEARANCE = 10.0  # between a box and a passing edge
 EDGE_GAP = 8.0
 ROW_GAP = 18.0
-_BORDER_GAP = 2.0  # between a row of ports and the next row
+_BORDER_GAP = 2.0  # between a row of ports and the next row, if the edges run straight
 _GAP_GROWTH, _MAX_GAP_GROWTH = (
     0.9,
     110.0,
@@ -90,7 +90,8 @@ def _along(plan: Arrangement, sizes: Sizes, x: Floats) -> tuple[Floats, Floats, 
     np.maximum.at(furthest, below, np.abs(x[upper] + sizes.upper_pin - x[lower] - sizes.lower_pin))
     np.maximum.at(least, below, sizes.least_gap)
     gap = np.full(plan.rows, ROW_GAP)
-    gap[:-1][(tallest[:-1] == 0) | (tallest[1:] == 0)] = _BORDER_GAP
+    at_border = np.flatnonzero((tallest[:-1] == 0) | (tallest[1:] == 0))
+    gap[at_border] = _BORDER_GAP + np.minimum(furthest[at_border] / 2, ROW_GAP / 2)
     gap += np.minimum(_GAP_GROWTH * np.sqrt(np.maximum(furthest - 3 * gap, 0.0)) + furthest / 60, _MAX_GAP_GROWTH)
     gap = np.ceil(np.maximum(gap, least))
     high = np.cumsum(tallest + gap) - gap
