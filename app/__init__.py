@@ -17,9 +17,10 @@ if TYPE_CHECKING:
     from .graph import FlowscopeError, FlowscopeWarning, Graph
     from .layout import Scene
     from .loading import load
+    from .summary import Info, info
 
 __version__ = "0.1.0"
-__all__ = ["Diagram", "FlowscopeError", "FlowscopeWarning", "Graph", "Scene", "draw", "example", "load"]
+__all__ = ["Diagram", "FlowscopeError", "FlowscopeWarning", "Graph", "Info", "Scene", "draw", "example", "info", "load"]
 
 # Names load on first use, so that `import flowscope` and `flowscope --help` do not wait for NumPy.
 _HOMES = {
@@ -27,9 +28,11 @@ _HOMES = {
     "FlowscopeError": "graph",
     "FlowscopeWarning": "graph",
     "Graph": "graph",
+    "Info": "summary",
     "Scene": "layout",
     "draw": "diagram",
     "example": "examples",
+    "info": "summary",
     "load": "loading",
 }
 _SUBPACKAGES = ("graph", "layout", "render")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import sys
 import warnings
@@ -22,9 +23,29 @@ def flowscope() -> None:
     """Draw a machine-learning model's graph."""
 
 
+_select = click.option("--select", metavar="NAME", help="A SavedModel's signature, or a log directory's run or graph.")
+
+
+@flowscope.command()
+@click.argument("file")
+@_select
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def info(file: str, select: str | None, as_json: bool) -> None:
+    """Count the nodes and edges in FILE, and list the graphs that it holds."""
+    import flowscope as fs
+
+    from .layout.text import printable
+
+    found = fs.info(file, select=select)
+    click.echo(json.dumps(vars(found), indent=2) if as_json else "\n".join(map(printable, str(found).split("\n"))))
+
+
 @flowscope.command()
 @click.argument("file", required=False)
-@click.option("-o", "--output", required=True, metavar="OUT", help="The file to write: .svg, .png, .pdf or .json.")
+@_select
+@click.option(
+    "-o", "--output", required=True, metavar="OUT", help="The file to write: .svg, .png, .pdf, .json or .dot."
+)
 @click.option("--example", metavar="NAME", help="Draw a bundled graph in place of FILE: cifar10.")
 @click.option("--depth", default="1", metavar="N|all", help="How many levels to show. The default is 1.")
 @click.option("--expand", multiple=True, metavar="ID", help="Also open this group. Can be repeated.")
@@ -40,6 +61,9 @@ def flowscope() -> None:
 @click.option("--seed", default=0, metavar="N", help="Another seed may give another left-to-right order.")
 @click.option("--aside", multiple=True, metavar="ID", help="Move this node to the auxiliary column. Can be repeated.")
 @click.option("--keep", multiple=True, metavar="ID", help="Keep this node in the main graph. Can be repeated.")
+@click.option(
+    "--regroup", nargs=2, multiple=True, metavar="REGEX SCOPE", help="Put matching ops in this scope. Can be repeated."
+)
 @click.option("--legend", is_flag=True, help="Explain the marks below the picture.")
 @click.option("--dpi", type=float, metavar="N", help="A PNG's resolution. The default is 150, or less if it is huge.")
 def draw(
@@ -53,7 +77,7 @@ def draw(
 ) -> None:
     """Draw the graph in FILE.
 
-    FILE is a GraphDef (binary or text), a MetaGraphDef, an event file, a log directory or an ONNX model.
+    FILE is a TensorFlow graph, SavedModel or log directory, an ONNX, Keras or torch.export model, DOT or GraphML.
     """
     import flowscope as fs
 
@@ -65,6 +89,7 @@ def draw(
     levels: Any = int(depth) if depth.isdecimal() else depth
     stages = [stage.strip() for listed in without for stage in listed.split(",") if stage.strip()]
     source = fs.example(example) if example is not None else str(file)
+    rest["regroup"] = dict(rest["regroup"]) or None
     fs.draw(source, depth=levels, without=stages, **rest).save(output, dpi=dpi)
 
 

@@ -5,17 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import render
 from .graph import OptionError
+from .graph.formats.generic import networkx_to_igraph
 from .layout import Options, PlaceOptions, Scene
 from .layout.opening import Depth, collapsed, expanded, open_to_depth
 from .layout.pipeline import STAGES, organise
 from .layout.scene import Flow
+from .layout.stages.grouping import Regroup
 from .layout.stages.placing import EngineName, Placer
-from .loading import Model, load
+from .loading import load
 from .progress import long_work
+from .render.networks import to_networkx
 from .render.palette import ColorMode
 from .render.picture import paint
 
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def draw(
-    graph: Model,
+    graph: Any,
     *,
     depth: Depth = 1,
     expand: Iterable[str] = (),
@@ -36,6 +39,9 @@ def draw(
     aside: Iterable[str] = (),
     keep: Iterable[str] = (),
     legend: bool = False,
+    regroup: Regroup | None = None,
+    select: str | None = None,
+    example_inputs: Any = None,
     previous: Diagram | None = None,
     options: Options = Options(),
 ) -> Diagram:
@@ -51,6 +57,8 @@ def draw(
         seed: another seed may give another left-to-right order.
         aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
         legend: explain the marks below the picture.
+        regroup: scopes of your own: a function from an `Op` to a path or None, or regular expressions with paths.
+        select, example_inputs: as for `load`.
         previous: a diagram of an earlier version of the graph. The nodes that survive keep their order.
         options: the stages' thresholds.
 
@@ -64,8 +72,10 @@ def draw(
         raise OptionError(f"options must be a flowscope.layout.Options, not a {type(options).__name__}")
     rules = options.extract
     rules = replace(rules, aside=_listed(rules.aside) + _listed(aside), keep=_listed(rules.keep) + _listed(keep))
+    grouping = options.group if regroup is None else replace(options.group, regroup=regroup)
     with long_work("read", *STAGES, "place") as starting:
-        hierarchy = organise(load(graph), replace(options, extract=rules), _listed(without), starting)
+        loaded = load(graph, select=select, example_inputs=example_inputs)
+        hierarchy = organise(loaded, replace(options, group=grouping, extract=rules), _listed(without), starting)
         opened = expanded(hierarchy.tree, open_to_depth(hierarchy, depth), _listed(expand))
         starting("place")
         return Diagram(Placer(hierarchy, placing, previous._placer if previous else None), opened, style)
@@ -107,7 +117,7 @@ class Diagram:
         return reason.value if reason else None
 
     def save(self, path: str | os.PathLike[str], *, dpi: float | None = None) -> None:
-        """Write `.svg`, `.png`, `.pdf` or `.json`, whole or not at all. A PNG has 150 `dpi`, or fewer if it is huge."""
+        """Write `.svg`, `.png`, `.pdf`, `.json` or `.dot`, whole or not at all. A PNG has 150 `dpi`, fewer if huge."""
         with long_work("write"):
             render.save(self._scene, path, self._style, dpi=dpi)
 
@@ -116,6 +126,14 @@ class Diagram:
         from .render.mpl import plot
 
         return plot(paint(self._scene, self._style), ax)
+
+    def to_networkx(self) -> Any:
+        """The closed nodes and the drawn edges, as a `DiGraph` by node id."""
+        return to_networkx(self._scene)
+
+    def to_igraph(self) -> Any:
+        """The same as an `igraph.Graph`, with each node's id in `name`."""
+        return networkx_to_igraph(self.to_networkx())
 
     def _repr_svg_(self) -> str:
         return render.to_svg(self._scene, self._style)

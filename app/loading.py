@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
-from .graph import Graph, ReadError
+from .graph import Graph, OptionError
 from .graph.formats import read
+from .graph.formats.live import from_object
 from .progress import long_work
 
-Model = str | os.PathLike[str] | Graph
 
+def load(source: Any, *, select: str | None = None, example_inputs: Any = None) -> Graph:
+    """Read the graph of a model file, a SavedModel, a log directory or a live object. A `Graph` is returned as it is.
 
-def load(source: Model) -> Graph:
-    """Read a GraphDef (binary or text), a MetaGraphDef, an event file, a log directory or an ONNX model.
-
-    The format is told from the content. A `Graph` is returned as it is.
+    Args:
+        select: one of `Graph.choices`: a SavedModel's signature, or a log directory's run or graph.
+        example_inputs: for a PyTorch module, a tensor, a tuple of arguments or a dict of keyword arguments.
 
     Raises:
         FlowscopeError: if there is no readable graph. The message names the cause.
     """
+    is_path = isinstance(source, str | os.PathLike)
+    if select is not None and not is_path:
+        raise OptionError("select is only for a SavedModel or a log directory, given by its path")
+    if example_inputs is not None and (is_path or isinstance(source, Graph)):
+        raise OptionError("example_inputs are only for a PyTorch module")
     if isinstance(source, Graph):
         return source
-    if isinstance(source, str | os.PathLike):
-        with long_work("read"):
-            return read(source)
-    raise ReadError(f"cannot read a graph from a {type(source).__name__}; give the path of a model file")
+    with long_work("read"):
+        return read(source, select) if is_path else from_object(source, example_inputs)

@@ -13,7 +13,9 @@ from .names import Namer
 from .roles import TENSORFLOW
 from .values import FunctionRef
 
-_TF_SELECTING = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})  # operand 0 picks the branch
+# Operand 0 of these picks the branch, and is no argument.
+_SELECTING = {("tensorflow", name) for name in ("If", "StatelessIf", "Case", "StatelessCase")} | {("torch", "cond")}
+_CALLING = {("tensorflow", "PartitionedCall"), ("tensorflow", "StatefulPartitionedCall")}
 
 
 class Body(NamedTuple):
@@ -62,6 +64,7 @@ class _Frame:
     names: Mapping[str, str]
     scope: tuple[str, ...]
     caller: _Frame | None
+    passed: Mapping[str, Source]  # parameters that are just other names for their arguments
 
     def resolve(self, source: Source | None) -> Source | None:
         if source is None:
@@ -69,14 +72,16 @@ class _Frame:
         frame = self
         for _ in range(source.outer):
             frame = frame.caller or frame
+        if source.op in frame.passed:
+            return frame.passed[source.op]
         return Source(frame.names.get(source.op, source.op), source.port, source.argument)
 
 
 def inline(graph: Graph) -> Graph:
     """Return the graph with each called body copied in, its ops named `call/name`.
 
-    The call op stays, with its own inputs and consumers. It gains the bodies' results as further inputs, and
-    each parameter gains the argument that is passed to it.
+    The call op stays, with its own inputs and consumers. It gains the bodies' results as further inputs.
+    Arguments go straight to the ops that read them, except in a loop, whose parameters stay as ops.
 
     Raises:
         GraphError: if a function calls itself.
@@ -87,23 +92,30 @@ def inline(graph: Graph) -> Graph:
     _check_inlined_size(graph)
     namer = Namer(graph.index)
     done: list[Op] = []
-    pending = [(_Frame(graph, {}, (), None), iter(graph.ops), dict[str, Source | None]())]
+    pending = [(_Frame(graph, {}, (), None, {}), iter(graph.ops), dict[str, Source | None]())]
     while pending:
         frame, ops, arguments = pending[-1]
         op = next(ops, None)
         if op is None:
             pending.pop()
             continue
+        if op.name in frame.passed:
+            continue
         name = frame.names.get(op.name, op.name)
         path = frame.scope + op.segments
         inputs = [arguments[op.name]] if arguments.get(op.name) else [frame.resolve(item) for item in op.inputs]
-        passed = inputs[1:] if op.dialect == TENSORFLOW and op.type in _TF_SELECTING else inputs[:]
+        kind = op.dialect.framework, op.type
+        passed = inputs[1:] if kind in _SELECTING else inputs[:]
         called = list(bodies(op, graph.functions))
         for attribute, body in called:
             names = {inner.name: namer.claim(f"{name}/{inner.name.lstrip('/')}") for inner in body.ops}
-            copy = _Frame(body, names, (*path, attribute) if len(called) > 1 else path, frame)
+            given = dict(zip(body.parameters, passed, strict=False))
+            is_plain = not attribute or kind in _SELECTING or kind in _CALLING
+            direct = {parameter: source for parameter, source in given.items() if source and is_plain}
+            names.update({parameter: source.op for parameter, source in direct.items()})
+            copy = _Frame(body, names, (*path, attribute) if len(called) > 1 else path, frame, direct)
             inputs += map(copy.resolve, body.results)
-            pending.append((copy, iter(body.ops), dict(zip(body.parameters, passed, strict=False))))
+            pending.append((copy, iter(body.ops), given))
         controls = tuple(frame.names.get(control, control) for control in op.controls)
         done.append(op._replace(name=name, inputs=tuple(inputs), controls=controls, path=path))
     return Graph(tuple(done), graph.name, graph.parameters, graph.results)

@@ -4,3 +4,4 @@ MAX_FILE_BYTES = 2**31 - 1  # protobuf's own limit
 MAX_TENSOR_BYTES = 2**31 - 1
 MAX_OPS = 2_000_000
 MAX_SCOPE_DEPTH = 1_000
+MAX_JSON_BYTES = 2**28  # parsed, it takes about ten times that

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .edges import Edges, index_edges
 from .errors import GraphError, LimitError
 from .limits import MAX_OPS
-from .roles import TENSORFLOW, Dialect, Role, role_of
+from .roles import BOUNDARY, TENSORFLOW, Dialect, Role, role_of
 from .values import TensorSpec
 
 _UNKNOWN = TensorSpec()
@@ -69,6 +69,14 @@ def split_name(name: str) -> tuple[str, ...]:
     return tuple(parts) if all(parts) else tuple(filter(None, parts)) or (name,)
 
 
+class Counts(NamedTuple):
+    """A top-level graph's size as its file states it. `control_edges` is None where the format has no such thing."""
+
+    nodes: int
+    edges: int
+    control_edges: int | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """An immutable dataflow graph: a whole model, a function body or a subgraph.
@@ -76,6 +84,8 @@ class Graph:
     `parameters` name the ops that stand for a body's arguments and `results` are what it returns.
     `functions` is the library that calls refer to; subgraphs are attributes of their ops.
     `extras` is what the file held beside ops and functions, kept encoded so that it can be written back.
+    `choices` name all the graphs of a source that can have several. `stated` is set where the ops are not one for
+    one the file's nodes.
     """
 
     ops: tuple[Op, ...]
@@ -84,6 +94,8 @@ class Graph:
     results: tuple[Source, ...] = ()
     functions: Mapping[str, Graph] = field(default_factory=dict)
     extras: bytes = b""
+    choices: tuple[str, ...] = ()
+    stated: Counts | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ops", tuple(self.ops))
@@ -103,6 +115,37 @@ class Graph:
     def edges(self) -> Edges:
         """Every edge between two ops of this graph, parallel ones included."""
         return index_edges(self.ops, self.index)
+
+    @property
+    def counts(self) -> Counts:
+        """Edges count with repeats and control edges. Inputs, outputs and weights that are not nodes do not count."""
+        if self.stated:
+            return self.stated
+        ops = [op for op in self.ops if op.dialect != BOUNDARY]
+        controls = sum(len(op.controls) for op in ops)
+        edges = controls + sum(len(op.inputs) - op.inputs.count(None) for op in ops)
+        return Counts(len(ops), edges, controls if controls or any(op.dialect == TENSORFLOW for op in ops) else None)
+
+    def to_networkx(self) -> Any:
+        """A `MultiDiGraph` by op name.
+
+        Nodes have `type`, `label`, `scope` and `device`. Edges have `kind`, `port` and `operand`.
+        """
+        from .formats.generic import to_networkx
+
+        return to_networkx(self)
+
+    def to_igraph(self) -> Any:
+        """The same as an `igraph.Graph`, with each op's name in `name`."""
+        from .formats.generic import networkx_to_igraph
+
+        return networkx_to_igraph(self.to_networkx())
+
+    def to_dot(self) -> str:
+        """The graph in Graphviz's DOT language, with a cluster for each scope."""
+        from .formats.dot_writer import dot_text
+
+        return dot_text(self.to_networkx(), {op.name: op.segments[:-1] for op in self.ops})
 
     def __getitem__(self, name: str) -> Op:
         return self.ops[self.index[name]]

@@ -16,6 +16,9 @@ class Dialect(NamedTuple):
 
 
 TENSORFLOW = Dialect("tensorflow")
+KERAS = Dialect("keras")
+TORCH = Dialect("torch")
+GENERIC = Dialect("generic")
 BOUNDARY = Dialect("flowscope")
 """Ops that stand for what a file declares outside its node list: `Input`, `Output` and `Initializer`."""
 
@@ -46,7 +49,9 @@ _TF_INPUTS = _words(
     """Placeholder PlaceholderV2 _Arg IteratorGetNext IteratorGetNextSync QueueDequeue QueueDequeueV2
     QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2"""
 )
+_OTHER_INPUTS = ((BOUNDARY, "Input"), (KERAS, "InputLayer"))
 TF_VARIABLES = _words("Variable VariableV2 VarHandleOp")
+TF_READS = _words("Identity ReadVariableOp")
 TF_ASSIGNS = _words("Assign AssignVariableOp")
 TF_LOOP_RETURNS = _words("NextIteration RefNextIteration")
 _TF_UPDATES = TF_ASSIGNS | _words(
@@ -88,7 +93,11 @@ def mutated_operands(dialect: Dialect, op_type: str) -> int:
 
 def is_input(dialect: Dialect, op_type: str) -> bool:
     """Whether data enters the model at such an op."""
-    return op_type in _TF_INPUTS if dialect == TENSORFLOW else (dialect, op_type) == (BOUNDARY, "Input")
+    return op_type in _TF_INPUTS if dialect == TENSORFLOW else (dialect, op_type) in _OTHER_INPUTS
+
+
+def is_variable(dialect: Dialect, op_type: str) -> bool:
+    return dialect == TENSORFLOW and op_type in TF_VARIABLES
 
 
 def closes_loop(dialect: Dialect, op_type: str) -> bool:

@@ -1,7 +1,7 @@
 """From a graph to a scene, one stage at a time.
 
 >>> from flowscope import example, layout
->>> hierarchy = layout.group(layout.strip(example("cifar10")))
+>>> hierarchy = layout.infer(layout.group(layout.strip(example("cifar10"))))
 >>> hierarchy = layout.extract(layout.fold_series(layout.find_templates(hierarchy)))
 >>> scene = layout.place(hierarchy, expand=["conv1"])
 """
@@ -11,6 +11,7 @@ from .pipeline import Options
 from .scene import Scene, SceneEdge, SceneIcon, SceneLabel, SceneNode
 from .stages.extraction import ExtractOptions, extract
 from .stages.grouping import GroupOptions, group
+from .stages.inference import InferOptions, infer
 from .stages.placing import PlaceOptions, place
 from .stages.series import SeriesOptions, fold_series
 from .stages.stripping import StripOptions, Stripped, strip
@@ -20,6 +21,7 @@ __all__ = [
     "ExtractOptions",
     "GroupOptions",
     "Hierarchy",
+    "InferOptions",
     "Options",
     "PlaceOptions",
     "Reason",
@@ -36,6 +38,7 @@ __all__ = [
     "find_templates",
     "fold_series",
     "group",
+    "infer",
     "place",
     "strip",
 ]

@@ -71,7 +71,7 @@ class Figures:
     def _detail(self, index: int, op_count: int) -> str:
         node = self.tree.nodes[index]
         if node.kind != "op":
-            return f"{op_count:,} ops" if op_count != 1 else "1 op"
+            return node.contents or (f"{op_count:,} ops" if op_count != 1 else "1 op")
         op_type = self.tree.stripped.graph.ops[node.op].type
         return "" if op_type.lower() in node.label.lower().replace("_", "") else op_type
 

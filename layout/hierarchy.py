@@ -25,6 +25,7 @@ class Reason(Enum):
     INIT = "it initialises variables or only waits for other ops"
     SAVE = "it saves or restores checkpoints"
     SUPPORT = "it serves only optimisers, checkpoints or initialisation"
+    VARIABLES = "the rest of the model takes only variables from it"
     HIGH_IN_DEGREE = "it reads far more of its siblings than the others do"
     HIGH_OUT_DEGREE = "it feeds far more of its siblings than the others do"
 

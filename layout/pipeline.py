@@ -11,6 +11,7 @@ from flowscope.graph.errors import check_choice
 from .hierarchy import Hierarchy
 from .stages.extraction import ExtractOptions, extract
 from .stages.grouping import GroupOptions, group
+from .stages.inference import InferOptions, infer
 from .stages.series import SeriesOptions, fold_series
 from .stages.stripping import StripOptions, strip
 from .stages.templates import TemplateOptions, find_templates
@@ -24,6 +25,7 @@ class Options:
 
     strip: StripOptions = StripOptions()
     group: GroupOptions = GroupOptions()
+    infer: InferOptions = InferOptions()
     templates: TemplateOptions = TemplateOptions()
     series: SeriesOptions = SeriesOptions()
     extract: ExtractOptions = ExtractOptions()
@@ -39,6 +41,9 @@ def organise(graph: Graph, options: Options, without: Collection[str], starting:
     stripped = strip(graph, StripOptions(constants=False, logs=False) if "strip" in without else options.strip)
     starting("group")
     hierarchy = group(stripped, replace(options.group, scopes=False) if "group" in without else options.group)
+    if "infer" not in without and "group" not in without:
+        starting("infer")
+        hierarchy = infer(hierarchy, options.infer)
     if "templates" not in without:
         starting("templates")
         hierarchy = find_templates(hierarchy, options.templates)

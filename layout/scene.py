@@ -39,9 +39,10 @@ class SceneNode(NamedTuple):
     auxiliary: bool
     template: int | None
     members: tuple[str, ...]
-    detail: str = ""  # a second line: the op's type, or the number of ops
+    detail: str = ""  # a second line: the op's type, the number of ops, or what an inferred group holds
     member_template: int | None = None  # the template of the groups in a series
     title_offset: float = 8.0  # from an open node's left side to its label
+    inferred: bool = False  # whether flowscope made this group, and not the model's author
 
 
 class SceneIcon(NamedTuple):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from flowscope.graph import EdgeKind, OptionError
+from flowscope.graph import Dialect, EdgeKind, OptionError
 from flowscope.graph.edges import Ints, as_ints
 
 from .stages.stripping import Stripped
@@ -22,13 +22,18 @@ _MAX_COMPARED = 20_000
 
 
 class Node(NamedTuple):
-    """An op, a group or a series. `children` are positions in the same list of nodes."""
+    """An op, a group or a series. `children` are positions in the same list of nodes.
+
+    `contents` says what an inferred group holds.
+    """
 
     id: str
     kind: NodeKind
     label: str
     children: Sequence[int] = ()
     op: int = -1
+    inferred: bool = False
+    contents: str = ""
 
 
 class Homes(NamedTuple):
@@ -77,7 +82,7 @@ class Tree:
             node = nodes[index]
             if node.kind != "op":
                 children = tuple([position[child] for child in node.children])
-                nodes[index] = Node(node.id, node.kind, node.label, children)
+                nodes[index] = Node(*node[:3], children, *node[4:])
                 end[index] = end[children[-1]] if children else index + 1
         return cls(stripped, tuple(nodes), np.array(parent), np.array(depth), np.array(end), aliases)
 
@@ -99,6 +104,17 @@ class Tree:
         """Sum a per-node value over each node's subtree."""
         running = np.concatenate([[0], np.cumsum(values)])
         return np.asarray(running[self.end] - running[:-1])
+
+    def count(self, test: Callable[[Dialect, str], bool]) -> Ints:
+        """For each node, how many of its ops have a dialect and type that pass the test."""
+        passes = [test(op.dialect, op.type) for op in self.stripped.graph.ops]
+        return self.totals(np.array([*passes, False])[self.op])
+
+    def outermost(self, ends: Ints, edges: np.typing.NDArray[np.bool_]) -> Ints:
+        """For each op's node, the depth of the outermost home of those of these edges that have their end at it."""
+        depths = self.depth.copy()
+        np.minimum.at(depths, ends[edges], self.depth[self.homes.home[edges]])
+        return depths
 
     def members(self, node: int) -> tuple[str, ...]:
         """The names of the ops at or below a node, in the graph's order."""

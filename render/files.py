@@ -9,10 +9,11 @@ from pathlib import Path
 from flowscope.graph import OptionError, WriteError
 from flowscope.layout import Scene
 
+from .networks import to_dot
 from .picture import Style, paint
 from .svg import svg_text
 
-SUFFIXES = (".svg", ".png", ".pdf", ".json")
+SUFFIXES = (".svg", ".png", ".pdf", ".json", ".dot")
 
 
 def to_svg(scene: Scene, style: Style = Style()) -> str:
@@ -21,7 +22,7 @@ def to_svg(scene: Scene, style: Style = Style()) -> str:
 
 
 def save(scene: Scene, path: str | os.PathLike[str], style: Style = Style(), *, dpi: float | None = None) -> None:
-    """Write `.svg`, `.png`, `.pdf` or `.json`. The file is written whole or not at all. `dpi` is for PNG.
+    """Write `.svg`, `.png`, `.pdf`, `.json` or `.dot`, whole or not at all. `dpi` is for PNG.
 
     Raises:
         OptionError: if the name has another ending.
@@ -31,6 +32,8 @@ def save(scene: Scene, path: str | os.PathLike[str], style: Style = Style(), *, 
     suffix = output_suffix(path)
     if suffix == ".json":
         data = scene.to_json().encode()
+    elif suffix == ".dot":
+        data = to_dot(scene).encode()
     elif suffix == ".svg":
         data = to_svg(scene, style).encode()
     else:

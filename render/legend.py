@@ -52,6 +52,8 @@ def _entries(scene: Scene, coloured: bool) -> Iterator[tuple[str, SceneNode | Sc
         yield "op", blank
     if "group" in kinds:
         yield "group; taller holds more ops", blank._replace(kind="group")
+    if any(node.inferred for node in scene.nodes):
+        yield "inferred group", blank._replace(kind="group", inferred=True)
     if twins:
         yield "same colour, same structure", blank._replace(kind="group", template=min(twins) % len(palette.TEMPLATES))
     if "series" in kinds:

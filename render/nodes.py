@@ -23,9 +23,13 @@ def template_of(node: SceneNode) -> int | None:
     return node.member_template if node.kind == "series" else node.template
 
 
+def _dashes(node: SceneNode) -> tuple[float, ...]:
+    return (2.2, 1.6) if node.inferred else ()
+
+
 def open_shapes(node: SceneNode, template: int | None, depth: int) -> list[Shape]:
     fill = palette.mix(palette.group_fill(template), palette.PAPER, 0.9 if depth % 2 else 0.76)
-    paint = Paint(fill, palette.group_outline(template), 1.0, (5.0, 3.0) if node.kind == "series" else ())
+    paint = Paint(fill, palette.group_outline(template), 1.0, (5.0, 3.0) if node.kind == "series" else _dashes(node))
     baseline = node.y + metrics.TITLE_HEIGHT / 2 + 1 + MIDLINE * GROUP_TEXT.size
     title = Text(
         GROUP_TEXT.fit(node.label)[0], node.x + node.title_offset, baseline, GROUP_TEXT.size, palette.INK, "start"
@@ -39,7 +43,7 @@ def closed_shapes(node: SceneNode, template: int | None) -> list[Shape]:
     if node.kind == "op":
         shapes.append(Ellipse(x, y, width, height, _OP))
     else:
-        paint = Paint(palette.group_fill(template), palette.group_outline(template), 1.0)
+        paint = Paint(palette.group_fill(template), palette.group_outline(template), 1.0, _dashes(node))
         if node.kind == "series":
             stack = metrics.STACK_OFFSET
             y, width, height = y + stack, width - stack, height - stack

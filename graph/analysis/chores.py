@@ -14,13 +14,12 @@ import numpy as np
 
 from ..edges import EdgeKind, Ints, as_ints
 from ..model import Graph
-from ..roles import TENSORFLOW, TF_ASSIGNS, TF_OPTIMISERS, TF_VARIABLES, Role, is_input, mutated_operands
+from ..roles import TENSORFLOW, TF_ASSIGNS, TF_OPTIMISERS, TF_READS, TF_VARIABLES, Role, is_input, mutated_operands
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
 _RESTORES = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
 _SAVES = frozenset({"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"})
 _INIT_CHECKS = frozenset({"IsVariableInitialized", "VarIsInitializedOp"})
-_READS = frozenset({"Identity", "ReadVariableOp"})
 
 
 class Chore(IntEnum):
@@ -115,7 +114,7 @@ class _Finder:
         self.mark(self.producers.reach(writers, ops.__contains__), Chore.OPTIMISER)
 
     def mark_checkpoints(self) -> None:
-        copies = _READS | TF_ASSIGNS
+        copies = TF_READS | TF_ASSIGNS
         self.mark(self.consumers.reach(self.of_type(_RESTORES), lambda op: self.types[op] in copies), Chore.SAVE)
         self.mark(self.of_type(_SAVES), Chore.SAVE)
 
@@ -127,7 +126,7 @@ class _Finder:
             if not live.intersection(self.producers[op][1:]):
                 self.mark([op], Chore.SETUP)
         for variable in variables:
-            reads = self.consumers.reach([variable], lambda op: self.types[op] in _READS) - {variable}
+            reads = self.consumers.reach([variable], lambda op: self.types[op] in TF_READS) - {variable}
             self.mark((op for op in reads if not self.consumers[op]), Chore.SETUP)
         checks = self.of_type(_INIT_CHECKS)
         self.mark((op for op in checks if not self.consumers[op]), Chore.SETUP)

@@ -15,6 +15,7 @@ from ..names import Namer
 from ..roles import BOUNDARY, Dialect
 from ..values import Tensor, TensorSpec
 from .onnx_scopes import Path, node_paths, shared_scope
+from .onnx_shapes import with_shapes
 from .onnx_values import decode_attribute, decode_type, lazy_tensor, text
 
 _UNKNOWN = TensorSpec()
@@ -42,6 +43,10 @@ def read_onnx(data: bytes, name: str) -> Graph | None:
         return None
     if not (any(node.op_type for node in model.graph.node) or (model.ir_version and model.graph.output)):
         return None
+    return decode_model(model, name)
+
+
+def decode_model(model: onnx.ModelProto, name: str) -> Graph:
     context = _Context(_opsets(model.opset_import))
     functions = {
         function_key(_domain(function.domain), _overloaded(function.name, function.overload)): _convert(
@@ -49,7 +54,8 @@ def read_onnx(data: bytes, name: str) -> Graph | None:
         )
         for function in model.functions
     }
-    return replace(_convert(model.graph, context, show_outputs=True), name=name, functions=functions)
+    graph = _convert(model.graph, context, show_outputs=True, inferred=with_shapes(model))
+    return replace(graph, name=name, functions=functions)
 
 
 def _domain(domain: str) -> str:
@@ -64,8 +70,16 @@ def _opsets(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
     return {_domain(entry.domain): entry.version for entry in imports}
 
 
-def _convert(proto: onnx.GraphProto | onnx.FunctionProto, context: _Context, show_outputs: bool = False) -> Graph:
+def _convert(
+    proto: onnx.GraphProto | onnx.FunctionProto,
+    context: _Context,
+    show_outputs: bool = False,
+    inferred: onnx.GraphProto | None = None,
+) -> Graph:
     inputs, outputs, specs, weights = _declarations(proto)
+    if inferred is not None:  # its nodes are the same, but that their subgraphs have shapes too
+        specs.update({info.name: decode_type(info.type) for info in (*inferred.value_info, *inferred.output)})
+        proto = inferred
     names, namer = _node_names(proto.node)
     paths = node_paths(proto.node, names)
     values = {value: Source(namer.claim(text(value))) for value in (*inputs, *weights)}

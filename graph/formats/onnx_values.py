@@ -20,10 +20,14 @@ _DTYPES = {code: _RENAMED.get(name.lower(), name.lower()) for name, code in onnx
 def decode_type(proto: onnx.TypeProto) -> TensorSpec:
     tensor = proto.tensor_type
     dims = tuple(
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else text(dim.dim_param) or None
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else _dimension_name(dim.dim_param)
         for dim in tensor.shape.dim
     )
     return TensorSpec(_DTYPES.get(tensor.elem_type), dims if tensor.HasField("shape") else None)
+
+
+def _dimension_name(name: str) -> str | None:
+    return None if text(name).startswith("unk__") else text(name) or None  # shape inference makes those up
 
 
 def text(value: str | bytes) -> str:

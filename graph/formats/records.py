@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import struct
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 
 import google_crc32c
 
@@ -24,20 +24,20 @@ def starts_with_record(head: bytes) -> bool:
     return len(head) >= _HEADER.size and bool(_HEADER.unpack_from(head)[1] == masked_crc(head[:8]))
 
 
-def read_records(path: Path) -> Iterator[bytes]:
+def read_records(file: io.BufferedIOBase, name: str) -> Iterator[bytes]:
     """Yield the whole records. A short last one is normal while a writer is live; damage is warned of."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        while len(header := file.read(_HEADER.size)) == _HEADER.size:
-            start = file.tell() - _HEADER.size
-            if starts_with_record(header):
-                length = _HEADER.unpack(header)[0]
-                if length + _FOOTER.size > size - file.tell():
-                    return
-                data = file.read(length)
-                if file.read(_FOOTER.size) == _FOOTER.pack(masked_crc(data)):
-                    yield data
-                    continue
-            message = f"{path}: the record at byte {start:,} is damaged; only what comes before it was read"
-            warnings.warn(message, FlowscopeWarning, stacklevel=2)
-            return
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    while len(header := file.read(_HEADER.size)) == _HEADER.size:
+        start = file.tell() - _HEADER.size
+        if starts_with_record(header):
+            length = _HEADER.unpack(header)[0]
+            if length + _FOOTER.size > size - file.tell():
+                return
+            data = file.read(length)
+            if file.read(_FOOTER.size) == _FOOTER.pack(masked_crc(data)):
+                yield data
+                continue
+        message = f"{name}: the record at byte {start:,} is damaged; only what comes before it was read"
+        warnings.warn(message, FlowscopeWarning, stacklevel=2)
+        return

@@ -1,4 +1,4 @@
-"""Files that hold one GraphDef or MetaGraphDef, binary or text."""
+"""Files that hold a GraphDef, a MetaGraphDef or a SavedModel, binary or text."""
 
 from __future__ import annotations
 
@@ -12,19 +12,20 @@ from google.protobuf.message import DecodeError
 from ..errors import FlowscopeWarning, ReadError
 from ..model import Graph
 from .graphdef import decode_graph
-from .tf_protos import GraphDef, MetaGraphDef
+from .saved_model import decode_saved_model
+from .tf_protos import GraphDef, MetaGraphDef, SavedModel
 
-_META_FIELD = re.compile(r"^\s*(meta_info_def|graph_def)\s*:?\s*[{<]", re.MULTILINE)
+_WRAPPER_FIELD = re.compile(r"^\s*(meta_graphs|meta_info_def|graph_def)\s*:?\s*[{<]", re.MULTILINE)
 _GRAPH_FIELD = re.compile(r"\bnode\s*(:?\s*[{<]|:\s*\[)")
 _UNKNOWN_FIELD = re.compile(r'has no field named "(\w+)"')
 _OP_TYPE = re.compile(r"[\w>.\-]+")
 
 
-def read_binary(data: bytes, name: str) -> Graph | None:
-    """Return None if the bytes are neither message."""
-    for message_type in (GraphDef, MetaGraphDef):
+def read_binary(data: bytes, name: str, select: str | None) -> Graph | None:
+    """Return None if the bytes are none of these messages."""
+    for message_type in (GraphDef, MetaGraphDef, SavedModel):
         try:
-            graph = _convert(message_type.FromString(data), name)
+            graph = _convert(message_type.FromString(data), name, select)
         except DecodeError:
             continue
         if graph is not None:
@@ -32,21 +33,19 @@ def read_binary(data: bytes, name: str) -> Graph | None:
     return None
 
 
-def read_text(data: bytes, name: str) -> Graph | None:
-    """Return None if the text does not look like either message."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ReadError(f"the text is not UTF-8 (byte {error.start:,}); save it as UTF-8") from error
+def read_text(text: str, name: str, select: str | None) -> Graph | None:
+    """Return None if the text does not look like any of these messages."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not _GRAPH_FIELD.search(text):
         return None
-    message: Any = MetaGraphDef() if _META_FIELD.search(text) else GraphDef()
+    outermost = _WRAPPER_FIELD.search(text)
+    message: Any = (GraphDef if not outermost else SavedModel if outermost[1] == "meta_graphs" else MetaGraphDef)()
     try:
         _parse(text, message)
     except (text_format.ParseError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split())[:160]
         raise ReadError(f"the text {message.DESCRIPTOR.name} is truncated or malformed: {cause}") from error
-    return _convert(message, name)
+    return _convert(message, name, select)
 
 
 def _parse(text: str, message: Any) -> None:
@@ -67,10 +66,14 @@ def decode_metagraph(proto: Any, name: str) -> Graph:
     return decode_graph(proto.graph_def, name, proto.meta_info_def.stripped_op_list.op)
 
 
-def _convert(message: Any, name: str) -> Graph | None:
-    is_meta = isinstance(message, MetaGraphDef)
-    nodes = message.graph_def.node if is_meta else message.node
+def _convert(message: Any, name: str, select: str | None) -> Graph | None:
+    is_meta, is_saved = isinstance(message, MetaGraphDef), isinstance(message, SavedModel)
+    if is_saved and not message.meta_graphs:
+        return None
+    nodes = (message.meta_graphs[0].graph_def if is_saved else message.graph_def if is_meta else message).node
     # Bytes of another message can parse without an error, so look for a node that makes sense.
     if not any(_OP_TYPE.fullmatch(node.op) for node in nodes):
         return None
+    if is_saved:
+        return decode_saved_model(message, name, select)
     return decode_metagraph(message, name) if is_meta else decode_graph(message, name)

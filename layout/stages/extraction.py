@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
@@ -11,9 +11,9 @@ from types import MappingProxyType
 import numpy as np
 
 from flowscope.graph import EdgeKind, OptionError
-from flowscope.graph.analysis.chores import Chore, find_chores
+from flowscope.graph.analysis.chores import Chore
 from flowscope.graph.edges import Ints, as_ints
-from flowscope.graph.roles import is_input
+from flowscope.graph.roles import TF_READS, is_input, is_variable
 
 from ..hierarchy import Hierarchy, Reason
 from ..tree import Tree
@@ -39,6 +39,7 @@ class ExtractOptions:
             ops is machinery, it holds at most the second share of the model, and no model op reads from it.
         max_loose: where more single ops than this have such a role, only the hubs among them move, and those that
             serve nothing but moved groups.
+        min_variables: a group that gives the model this many variables, and nothing else, moves.
         by_degree: move children whose degree is an outlier, in groups of at least `min_children`.
         in_spread, out_spread: a degree is an outlier this many interquartile ranges above the upper quartile,
             and only if it is above `min_degree`.
@@ -51,6 +52,7 @@ class ExtractOptions:
     machinery_share: float = 0.8
     max_model_share: float = 0.1
     max_loose: int = 12
+    min_variables: int = 32
     by_degree: bool = True
     min_children: int = 15
     in_spread: float = 1.0
@@ -69,6 +71,8 @@ def extract(hierarchy: Hierarchy, options: ExtractOptions = ExtractOptions()) ->
     """
     tree = hierarchy.tree
     extractor = _Extractor(tree, options)
+    if options.by_role:
+        extractor.move(extractor.stores())
     for group in tree.groups:
         extractor.visit(group)
     auxiliary = {tree.nodes[node].id: reason for node, reason in sorted(extractor.moved.items())}
@@ -83,7 +87,7 @@ class _Extractor:
         if both := self.kept & self.moved.keys():
             raise OptionError(f"{tree.nodes[min(both)].id!r} cannot be both moved aside and kept")
         self.dense: set[tuple[int, int]] = set()
-        self.chore = np.append(find_chores(tree.stripped.graph), -1)[tree.op]
+        self.chore = np.append(tree.stripped.chores, -1)[tree.op]
         self.counts = np.column_stack([tree.totals(self.chore == chore) for chore in Chore])
         self.has_chores = as_ints(self.counts[:, Chore.SUPPORT :].sum(axis=1))
         self.machinery: set[int] = set()  # groups that are machinery or lie in it; roles tell nothing apart there
@@ -178,11 +182,29 @@ class _Extractor:
         homes = self.tree.homes
         flows = self.tree.stripped.edges.kind == EdgeKind.DATA
         flows &= (self.chore[homes.source] == Chore.MODEL) & (self.chore[homes.target] == Chore.MODEL)
-        depths = self.tree.depth.copy()
-        np.minimum.at(depths, homes.source[flows], self.tree.depth[homes.home[flows]])
-        return depths
+        return self.tree.outermost(homes.source, flows)
 
     @cached_property
     def input_counts(self) -> Ints:
-        inputs = [is_input(op.dialect, op.type) for op in self.tree.stripped.graph.ops]
-        return self.tree.totals(np.array([*inputs, False])[self.tree.op])
+        return self.tree.count(is_input)
+
+    def stores(self) -> Iterator[tuple[int, Reason]]:
+        """The outermost groups that take no data from the model, and hand out many variables and nothing else."""
+        tree, edges, homes = self.tree, self.tree.stripped.edges, self.tree.homes
+        large = np.flatnonzero(tree.count(is_variable) >= max(self.options.min_variables, 1))[1:].tolist()
+        if not large:
+            return
+        ops = tree.stripped.graph.ops
+        holds = np.array([is_variable(op.dialect, op.type) for op in ops])
+        holds[edges.target[holds[edges.source] & np.array([op.type in TF_READS for op in ops])[edges.target]]] = True
+        reads = holds[edges.source]
+        flows = (edges.kind != EdgeKind.CONTROL) & (self.chore[homes.source] == Chore.MODEL)
+        to_model = flows & (self.chore[homes.target] == Chore.MODEL)
+        busy = np.minimum(tree.outermost(homes.source, flows & ~reads), tree.outermost(homes.target, to_model))
+        lends, end = tree.outermost(homes.source, to_model & reads), 0
+        for node in large:
+            within, depth = slice(node, tree.end[node]), tree.depth[node]
+            lent = np.count_nonzero(lends[within] < depth)
+            if node >= end and busy[within].min() >= depth and lent >= self.options.min_variables:
+                end = within.stop
+                yield node, Reason.VARIABLES

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from flowscope.graph import LimitError, Op
+from flowscope.graph import LimitError, Op, OptionError
 from flowscope.graph.limits import MAX_SCOPE_DEPTH
 from flowscope.graph.names import Namer
 
@@ -15,14 +17,20 @@ from ..tree import ROOT, Node, Tree
 from .stripping import Stripped
 
 Path = tuple[str, ...]
+Regroup = Callable[[Op], str | None] | Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class GroupOptions:
-    """With `scopes` off every op is at the top level. With `dissolve` off a scope of one child stays a group."""
+    """With `scopes` off every op is at the top level. With `dissolve` off a scope of one child stays a group.
+
+    `regroup` gives ops other scopes: a function from an op to a path such as `"stem/conv"`, or to None to leave it;
+    or regular expressions, each with a path that may refer to its groups. The first that is found in a name applies.
+    """
 
     scopes: bool = True
     dissolve: bool = True
+    regroup: Regroup | None = None
 
 
 def group(stripped: Stripped, options: GroupOptions = GroupOptions()) -> Hierarchy:
@@ -35,7 +43,7 @@ def group(stripped: Stripped, options: GroupOptions = GroupOptions()) -> Hierarc
         LimitError: if scopes nest too deep.
     """
     if options.scopes:
-        drafts = _nest(stripped)
+        drafts = _nest(stripped, options.regroup)
     else:
         ops = stripped.graph.ops
         leaves = [Node(ops[op].name, "op", "/".join(ops[op].segments[-2:]), (), op) for op in stripped.kept]
@@ -44,9 +52,16 @@ def group(stripped: Stripped, options: GroupOptions = GroupOptions()) -> Hierarc
     return Hierarchy(Tree.build(stripped, drafts, MappingProxyType(aliases)))
 
 
-def _nest(stripped: Stripped) -> list[Node]:
+def _nest(stripped: Stripped, regroup: Regroup | None) -> list[Node]:
     ops = stripped.graph.ops
-    homes, leaves = _split([ops[op] for op in stripped.kept])
+    kept = [ops[op] for op in stripped.kept]
+    homes, leaves = _split(kept)
+    if regroup is not None:
+        chosen = map(regroup if callable(regroup) else _by_patterns(regroup), kept)
+        homes = [
+            home if new is None else tuple(filter(None, str(new).split("/")))
+            for home, new in zip(homes, chosen, strict=True)
+        ]
     scopes: set[Path] = {()}
     for scope in set(homes):
         if len(scope) > MAX_SCOPE_DEPTH:
@@ -80,6 +95,22 @@ def _nest(stripped: Stripped) -> list[Node]:
         siblings.append(len(drafts))
         drafts.append(Node(namer.claim("/".join((*scope, label))) if head else name, "op", label, (), op))
     return drafts
+
+
+def _by_patterns(patterns: Mapping[str, str]) -> Callable[[Op], str | None]:
+    if not isinstance(patterns, Mapping):
+        raise OptionError(f"regroup must be a function or a dict of patterns, not a {type(patterns).__name__}")
+
+    def scope(op: Op) -> str | None:
+        for pattern, path in patterns.items():
+            try:
+                if match := re.search(pattern, op.name):
+                    return match.expand(path)
+            except (IndexError, re.error) as error:
+                raise OptionError(f"cannot regroup {pattern!r} as {path!r}: {error}") from error
+        return None
+
+    return scope
 
 
 def _split(ops: list[Op]) -> tuple[list[Path], list[str]]:

@@ -118,6 +118,7 @@ class Placer:
                 figures.details[index],
                 templates.get(nodes[node.children[0]].id) if node.kind == "series" else None,
                 placement.titles.get(index, 0.0),
+                node.inferred,
             )
 
     def _edges(self, view: View, placement: Placement) -> Iterator[SceneEdge]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -43,49 +43,47 @@ def fold_series(hierarchy: Hierarchy, options: SeriesOptions = SeriesOptions()) 
     findings do not carry over.
     """
     tree = hierarchy.tree
-    folder = _Folder(hierarchy, max(options.min_length, 2))
+
+    @cache
+    def twins() -> Mapping[str, int]:
+        """Series need to know identical groups even when colouring them is switched off."""
+        return hierarchy.templates or {tree.nodes[group].id: twin for group, twin in structure_classes(tree).items()}
+
+    runs = Runs(tree, max(options.min_length, 2), lambda group: twins().get(tree.nodes[group].id, -1 - group))
+    drafts, namer = list(tree.nodes), Namer(node.id for node in tree.nodes if node.id.endswith("]"))
     for group in tree.groups:
-        if tree.nodes[group].kind == "group" and len(tree.nodes[group].children) >= options.min_length:
-            folder.fold(group)
-    if len(folder.drafts) > len(tree.nodes):
-        tree = Tree.build(tree.stripped, folder.drafts, tree.aliases)
+        parent, replaced = tree.nodes[group], {}
+        for run in runs.within(group) if parent.kind == "group" and len(parent.children) >= runs.min_length else ():
+            members, last = [member.node for member in run], run[-1]
+            name = f"{last.stem}{last.separator}[{run[0].number}-{last.number}]"
+            series_id = namer.claim(f"{parent.id}/{name}" if parent.id else name)
+            replaced.update(dict.fromkeys(members, len(drafts)))
+            inferred = tree.nodes[last.node].inferred
+            drafts.append(Node(series_id, "series", f"{last.stem} ×{len(run)}".lstrip(), members, inferred=inferred))
+        if replaced:
+            children = dict.fromkeys(replaced.get(child, child) for child in parent.children)
+            drafts[group] = parent._replace(children=tuple(children))
+    if len(drafts) > len(tree.nodes):
+        tree = Tree.build(tree.stripped, drafts, tree.aliases)
     return Hierarchy(tree, hierarchy.templates)
 
 
-class _Folder:
-    def __init__(self, hierarchy: Hierarchy, min_length: int) -> None:
-        self.hierarchy, self.tree, self.min_length = hierarchy, hierarchy.tree, min_length
-        self.drafts = list(self.tree.nodes)
-        self.dissolved = set(self.tree.aliases.values())  # these are numbered by their outermost scope
+class Runs:
+    """Finds the runs that can fold. `twin` gives equal values for groups that count as alike."""
 
-    @cached_property
-    def namer(self) -> Namer:
-        return Namer(node.id for node in self.tree.nodes)
+    def __init__(self, tree: Tree, min_length: int, twin: Callable[[int], Hashable]) -> None:
+        self.tree, self.min_length, self.twin = tree, min_length, twin
+        self.dissolved = set(tree.aliases.values())  # these are numbered by their outermost scope
 
-    @cached_property
-    def twins(self) -> Mapping[str, int]:
-        """Series need to know identical groups even when colouring them is switched off."""
-        if self.hierarchy.templates:
-            return self.hierarchy.templates
-        return {self.tree.nodes[group].id: twin for group, twin in structure_classes(self.tree).items()}
-
-    def fold(self, group: int) -> None:
-        parent = self.drafts[group]
-        runs = sorted(self.runs(parent), key=lambda run: (-len(run), run[0].node))
+    def within(self, group: int) -> Iterator[list[_Member]]:
+        runs = sorted(self.runs(self.tree.nodes[group]), key=lambda run: (-len(run), run[0].node))
         if not runs:
             return
         flow = _Flow(self.tree, group)
-        replaced: dict[int, int] = {}
         for whole in runs:
             for run in self.foldable(whole, flow):
-                members, last = [member.node for member in run], run[-1]
-                flow.merge(members)
-                name = f"{last.stem}{last.separator}[{run[0].number}-{last.number}]"
-                series_id = self.namer.claim(f"{parent.id}/{name}" if parent.id else name)
-                replaced.update(dict.fromkeys(members, len(self.drafts)))
-                self.drafts.append(Node(series_id, "series", f"{last.stem} ×{len(run)}".lstrip(), members))
-        children = dict.fromkeys(replaced.get(child, child) for child in parent.children)
-        self.drafts[group] = parent._replace(children=tuple(children))
+                flow.merge([member.node for member in run])
+                yield run
 
     def foldable(self, run: list[_Member], flow: _Flow) -> Iterator[list[_Member]]:
         """The run, or else its stretches that lie wholly before, or wholly after, where data comes back to it."""
@@ -119,7 +117,7 @@ class _Folder:
         if node.kind == "op":
             op = self.tree.stripped.graph.ops[node.op]
             return op.dialect, op.type
-        return self.twins.get(node.id, node.id)
+        return self.twin(index)
 
 
 class _Flow:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
 
 import numpy as np
 
 from flowscope.graph import EdgeKind, Edges, Graph, Role, inline
+from flowscope.graph.analysis.chores import find_chores
+from flowscope.graph.edges import Ints
+from flowscope.graph.roles import TENSORFLOW
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,10 @@ class Stripped:
     constants: Mapping[int, tuple[int, ...]]
     logs: Mapping[int, tuple[int, ...]]
 
+    @cached_property
+    def chores(self) -> Ints:
+        return find_chores(self.graph)
+
 
 def strip(graph: Graph, options: StripOptions = StripOptions()) -> Stripped:
     """Inline the graph's calls, then remove its constants and log ops.
@@ -43,11 +51,15 @@ def strip(graph: Graph, options: StripOptions = StripOptions()) -> Stripped:
     graph = inline(graph)
     roles = [op.role for op in graph.ops]
     constant = np.array([role is Role.CONSTANT for role in roles], dtype=bool) & options.constants
+    edges = graph.edges
+    # A SavedModel's weights are variables that nothing in the graph changes.
+    is_weight = np.array([op.type == "VarHandleOp" and op.dialect == TENSORFLOW for op in graph.ops], dtype=bool)
+    is_weight[edges.source[edges.kind == EdgeKind.REFERENCE]] = False
+    constant |= is_weight & options.constants
     log = np.array([role is Role.LOG for role in roles], dtype=bool) & options.logs
     kept = ~(constant | log)
     if not kept.any():
         kept, constant, log = ~kept, kept, kept
-    edges = graph.edges
     read = edges.select(constant[edges.source] & kept[edges.target])
     logged = edges.select(log[edges.target] & kept[edges.source] & (edges.kind != EdgeKind.CONTROL))
     return Stripped(

@@ -1,0 +1,45 @@
+"""Graphs from a framework's live objects. They are told by their classes' names, so no framework is imported here."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..errors import OptionError, ReadError
+from ..model import Graph
+
+
+def from_object(source: Any, example_inputs: Any = None) -> Graph:
+    classes = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+    names, message = {name for _, name in classes}, getattr(getattr(source, "DESCRIPTOR", None), "name", None)
+    # A Keras model on the PyTorch backend is also a Module.
+    is_keras = not classes.isdisjoint({("keras", "Model"), ("tf_keras", "Model")})
+    if not is_keras and not classes.isdisjoint({("torch", "Module"), ("torch", "ExportedProgram")}):
+        from .torch_fx import from_torch
+
+        return from_torch(source, example_inputs)
+    if example_inputs is not None:
+        raise OptionError("example_inputs are only for a PyTorch module")
+    if is_keras:
+        from .archives import read_json
+
+        return read_json(source.to_json(), source.name)
+    if ("networkx", "Graph") in classes or ("igraph", "Graph") in classes:
+        from .generic import from_igraph, from_networkx
+
+        return from_networkx(source, str(source.name)) if ("networkx", "Graph") in classes else from_igraph(source)
+    if message == "ModelProto":
+        from .onnx_model import decode_model
+
+        return decode_model(source, source.graph.name)
+    if "ConcreteFunction" in names:
+        source = source.graph
+    elif "PolymorphicFunction" in names or hasattr(source, "get_concrete_function"):
+        raise ReadError("a tf.function has no graph until it is traced; pass its get_concrete_function(...)")
+    if hasattr(source, "as_graph_def"):
+        source, message = source.as_graph_def(add_shapes=True), "GraphDef"
+    if message in ("GraphDef", "MetaGraphDef"):
+        from .tf_files import read_binary
+
+        # TensorFlow's message classes are not TensorBoard's, so the graph crosses over as bytes.
+        return read_binary(source.SerializeToString(), "graph", None) or Graph(())
+    raise ReadError(f"cannot read a graph from a {type(source).__name__}; give a model file's path or a live model")
