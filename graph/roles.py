@@ -54,7 +54,7 @@ TF_VARIABLES = _words("Variable VariableV2 VarHandleOp")
 TF_READS = _words("Identity ReadVariableOp")
 TF_ASSIGNS = _words("Assign AssignVariableOp")
 TF_LOOP_RETURNS = _words("NextIteration RefNextIteration")
-_TF_UPDATES = TF_ASSIGNS | _words(
+TF_UPDATES = TF_ASSIGNS | _words(
     "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp CountUpTo ResourceCountUpTo"
 )
 _TF_SCATTERS = _words("Add Div Max Min Mul Sub Update NdAdd NdMax NdMin NdSub NdUpdate")
@@ -73,7 +73,7 @@ TF_OPTIMISERS = {
     for optimiser, count in _OPTIMISER_STATE.items()
 }
 _TF_MUTATED = {
-    **dict.fromkeys(_TF_UPDATES | {"StridedSliceAssign", "ResourceStridedSliceAssign"}, 1),
+    **dict.fromkeys(TF_UPDATES | {"StridedSliceAssign", "ResourceStridedSliceAssign"}, 1),
     **{form + scatter: 1 for form in ("Scatter", "ResourceScatter") for scatter in _TF_SCATTERS},
     **TF_OPTIMISERS,
 }

@@ -23,6 +23,7 @@ from matplotlib.transforms import Affine2D, Transform
 from flowscope.graph import FlowscopeWarning, LimitError, OptionError
 
 from . import palette
+from .fonts import families_for
 from .shapes import Ellipse, Line, Picture, Rect, Text
 
 DEFAULT_DPI = 150.0
@@ -47,10 +48,16 @@ class _PictureArtist(Artist):
     def __init__(self, picture: Picture) -> None:
         super().__init__()
         self._picture = picture
+        texts = (shape.text for element in picture.elements for shape in element.shapes if isinstance(shape, Text))
+        self._families = families_for(set("".join(texts)))
 
     def draw(self, renderer: RendererBase) -> None:
-        if not self.get_visible():
-            return
+        if self.get_visible():
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")  # said once
+                self._draw(renderer)
+
+    def _draw(self, renderer: RendererBase) -> None:
         transform = Affine2D(self.get_transform().get_matrix())
         origin, unit = transform.transform([(0, 0), (1, 0)])
         scale = abs(unit[0] - origin[0]) / renderer.points_to_pixels(1.0)
@@ -63,7 +70,7 @@ class _PictureArtist(Artist):
             for shape in element.shapes:
                 if isinstance(shape, Text):
                     context.set_foreground(shape.colour)
-                    _draw_text(renderer, context, shape, transform, scale)
+                    _draw_text(renderer, context, shape, transform, scale, self._families)
                     continue
                 fill, stroke, width, dashes = shape.paint
                 context.set_foreground(stroke or palette.PAPER)
@@ -73,11 +80,13 @@ class _PictureArtist(Artist):
         context.restore()
 
 
-def _draw_text(renderer: RendererBase, context: Any, text: Text, transform: Transform, scale: float) -> None:
+def _draw_text(
+    renderer: RendererBase, context: Any, text: Text, transform: Transform, scale: float, families: list[str]
+) -> None:
     size, pixels = text.size * scale, cast(float, renderer.points_to_pixels(1.0))
     if size * min(1.0, pixels) < _SMALLEST_TEXT:
         return
-    font = FontProperties(family=["DejaVu Sans"], size=size, weight="normal", style="normal")
+    font = FontProperties(family=families, size=size, weight="normal", style="normal")
     x, y = transform.transform((text.x, text.y))
     x -= _ANCHORS[text.anchor] * renderer.get_text_width_height_descent(text.text, font, ismath=False)[0]
     renderer.draw_text(

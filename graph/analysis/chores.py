@@ -14,11 +14,22 @@ import numpy as np
 
 from ..edges import EdgeKind, Ints, as_ints
 from ..model import Graph
-from ..roles import TENSORFLOW, TF_ASSIGNS, TF_OPTIMISERS, TF_READS, TF_VARIABLES, Role, is_input, mutated_operands
+from ..roles import (
+    TENSORFLOW,
+    TF_ASSIGNS,
+    TF_OPTIMISERS,
+    TF_READS,
+    TF_UPDATES,
+    TF_VARIABLES,
+    Role,
+    is_input,
+    mutated_operands,
+)
 
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients|gradient_tape)(?:_\d+)?/")
 _RESTORES = frozenset({"Restore", "RestoreSlice", "RestoreV2"})
 _SAVES = frozenset({"Save", "SaveSlices", "SaveV2", "MergeV2Checkpoints"})
+_COUNTING = frozenset({"Add", "AddV2", "Cast", "Const"}) | TF_READS
 _INIT_CHECKS = frozenset({"IsVariableInitialized", "VarIsInitializedOp"})
 
 
@@ -26,7 +37,7 @@ class Chore(IntEnum):
     """What an op is for. The last four are the machinery itself."""
 
     MODEL = 0
-    SETUP = 1  # a variable's initial value or an unused read of it: neither model nor worth moving by itself
+    SETUP = 1  # an initial value, or an unused read or input: neither model nor worth moving by itself
     SUPPORT = 2  # feeds the optimiser or the saver only, as slots and learning rates do
     INIT = 3
     SAVE = 4
@@ -107,6 +118,18 @@ class _Finder:
         # Step counters, Adam's powers and moving averages are updated once the variables have been.
         updates = [op for op, chore in enumerate(self.chores) if chore is Chore.OPTIMISER]
         self.mark_updates(self.followers.reach(updates, self.unmarked))
+        # In a traced function no control edge leads to the step counter.
+        self.mark(filter(self.is_counter, self.of_type(TF_UPDATES) if updates else ()), Chore.OPTIMISER)
+
+    def is_counter(self, update: int) -> bool:
+        """Whether the op adds a constant to a variable, perhaps by reading it and writing it back."""
+        operands = self.producers[update]
+        if self.chores[update] or len(operands) != 2:
+            return False
+        steps = self.producers.reach(operands[1:], lambda op: self.types[op] in _COUNTING)
+        sources = {other for op in steps for other in self.producers[op]} - steps
+        is_plain = all(self.types[op] in _COUNTING for op in steps) and sources <= {operands[0]}
+        return is_plain and (bool(sources) or self.types[update] not in TF_ASSIGNS)
 
     def mark_updates(self, ops: set[int]) -> None:
         """Mark those of the ops that change a variable, or compute the change."""
@@ -121,6 +144,7 @@ class _Finder:
     def mark_setup(self) -> None:
         inputs = [index for index, op in enumerate(self.ops) if is_input(op.dialect, op.type)]
         variables = self.of_type(TF_VARIABLES)
+        self.mark((op for op in inputs if not self.followers[op]), Chore.SETUP)
         live = self.consumers.reach(inputs + variables, self.unmarked)
         for op in self.of_type(TF_ASSIGNS):
             if not live.intersection(self.producers[op][1:]):

@@ -73,6 +73,7 @@ def extract(hierarchy: Hierarchy, options: ExtractOptions = ExtractOptions()) ->
     extractor = _Extractor(tree, options)
     if options.by_role:
         extractor.move(extractor.stores())
+        extractor.move(extractor.idle())
     for group in tree.groups:
         extractor.visit(group)
     auxiliary = {tree.nodes[node].id: reason for node, reason in sorted(extractor.moved.items())}
@@ -187,6 +188,13 @@ class _Extractor:
     @cached_property
     def input_counts(self) -> Ints:
         return self.tree.count(is_input)
+
+    def idle(self) -> Iterator[tuple[int, Reason]]:
+        """The groups beside a model that only set up variables, and have no link to a sibling."""
+        tree, model = self.tree, self.counts[:, Chore.MODEL]
+        found = (tree.op < 0) & (self.counts[:, Chore.SETUP] == tree.op_count) & (model[tree.parent] > 0)
+        found[tree.homes.source_child] = found[tree.homes.target_child] = False
+        return ((node, Reason.INIT) for node in np.flatnonzero(found).tolist())
 
     def stores(self) -> Iterator[tuple[int, Reason]]:
         """The outermost groups that take no data from the model, and hand out many variables and nothing else."""

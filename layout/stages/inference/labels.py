@@ -6,6 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from ...metrics import DETAIL_TEXT
+from ...text import text_width
 from .parts import Part
 
 ATTENTION, RESIDUAL, CONCAT = BLOCKS = ("attention block", "residual block", "concat block")
@@ -84,5 +86,7 @@ def contents(part: Part) -> str:
     kinds = Counter(child.kind for child in part.children)
     if part.kind == STAGE:
         return ", ".join(f"{kinds[kind]} {kind}{'s' * (kinds[kind] > 1)}" for kind in BLOCKS if kinds[kind])
-    chosen = _by_interest([part])[:_LISTED_TYPES]
-    return "" if part.is_op else ", ".join(name for name in dict.fromkeys(_types([part])) if name in chosen)
+    types, chosen = dict.fromkeys(_types([part])), [] if part.is_op else _by_interest([part])[:_LISTED_TYPES]
+    while len(chosen) > 1 and text_width(", ".join(chosen), DETAIL_TEXT.size) > DETAIL_TEXT.room:
+        chosen.pop()
+    return "" if chosen == [part.kind] else ", ".join(name for name in types if name in chosen)

@@ -19,7 +19,10 @@ def by_cuts(flow: Flow) -> Flow:
 
 
 def _blocks(flow: Flow) -> Iterator[Part]:
-    """A block lies between two gaps that only one tensor passes. It takes along an activation that follows it."""
+    """A block lies between two gaps that only one tensor passes. It takes along an activation that follows it.
+
+    What holds most of the level is no block, since it would only hide the level's own structure.
+    """
     free = sum(part.hold is Hold.FREE for part in flow.parts)
     start = 0
     for at, width in enumerate(flow.widths):
@@ -27,7 +30,7 @@ def _blocks(flow: Flow) -> Iterator[Part]:
             continue
         stop = at + 1
         parts = [part for part in flow.parts[start:stop] if part.hold is not Hold.END]
-        if _MIN_BLOCK <= len(parts) < free - 1 and all(part.hold is Hold.FREE for part in parts):
+        if _MIN_BLOCK <= len(parts) <= free * 2 // 3 and all(part.hold is Hold.FREE for part in parts):
             if flow.after[at] == [stop] and flow.parts[stop].hold is Hold.FREE and is_activation(flow.parts[stop]):
                 parts.append(flow.parts[stop])
                 stop += 1
