@@ -50,6 +50,6 @@ def read_json(text: str | bytes, name: str) -> Graph:
         raise ReadError("no graph found: this JSON describes neither a Keras model nor a torch.export program")
     try:
         return decode_keras(data, name) if "class_name" in keys else decode_exported(data, name)
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
         # The decoders index into whatever the file holds, and these are the ways in which that goes wrong.
         raise ReadError(f"the model's description is damaged ({type(error).__name__}: {error})") from error

@@ -51,7 +51,7 @@ class _Block:
 
 
 def read_dot(text: str, name: str) -> Graph:
-    parser = _Parser(text.replace("\r\n", "\n").replace("\r", "\n"))
+    parser = _Parser(text)
     parser.parse()
     namers: dict[tuple[_Block, ...], Namer] = {}
     titles: dict[_Block, str] = {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -60,13 +59,13 @@ def from_igraph(graph: Any) -> Graph:
     return from_networkx(graph.to_networkx(vertex_attr_hashable="name" if is_named else "_no_such_attribute"), "graph")
 
 
-def read_graphml(data: bytes, name: str) -> Graph:
+def read_graphml(data: bytes | str, name: str) -> Graph:
     import networkx
 
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about ports and untyped keys, which change nothing here
-            return from_networkx(networkx.read_graphml(io.BytesIO(data), force_multigraph=True), name)
+            return from_networkx(networkx.parse_graphml(data, force_multigraph=True), name)
     except (
         AttributeError,
         LookupError,

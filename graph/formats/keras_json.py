@@ -14,6 +14,8 @@ from ..names import Namer
 from ..roles import KERAS
 from ..values import TensorSpec
 
+_MAX_OUTPUTS = 10_000
+
 
 class _Reference(NamedTuple):
     layer: str
@@ -99,7 +101,7 @@ class _Builder:
 
     def graph(self) -> Graph:
         def outputs(known: dict[int, TensorSpec]) -> tuple[TensorSpec, ...]:
-            return tuple(known.get(port, TensorSpec()) for port in range(min(max(known, default=0), 1024) + 1))
+            return tuple(known.get(port, TensorSpec()) for port in range(max(known, default=0) + 1))
 
         return Graph(tuple(op._replace(outputs=outputs(self.specs.get(op.name, {}))) for op in self.ops))
 
@@ -117,6 +119,8 @@ class _Builder:
             return reference.layer, min(max(reference.call - own_call, 0), len(calls[reference.layer]) - 1)
 
         def source(reference: _Reference, is_output: bool = False) -> Source:
+            if not 0 <= reference.port < _MAX_OUTPUTS:
+                raise LimitError(f"an output of layer {reference.layer!r} is past the limit of {_MAX_OUTPUTS:,}")
             result = made[key(reference, is_output)]
             found = Source(result, reference.port) if isinstance(result, str) else result[reference.port]
             if reference.spec:
@@ -156,7 +160,7 @@ class _Builder:
             self.specs.setdefault(reads[0].op, {}).setdefault(reads[0].port, _spec(None, shape))
         segments = tuple(part for segment in path for part in segment.split("/") if part) or path
         self.ops.append(
-            Op(name, str(layer["class_name"]), tuple(reads), (), MappingProxyType(config), (), "", KERAS, segments)
+            Op(name, str(layer["class_name"]), tuple(reads), (), MappingProxyType({**config}), (), "", KERAS, segments)
         )
         return name
 

@@ -16,7 +16,7 @@ from . import records
 from .refusals import refuse_weights
 
 _HEAD_BYTES = 4096
-_CHUNK_BYTES = 1 << 24
+_ALWAYS_UNPACKED = 1 << 26  # bytes
 _MAX_GZIP_RATIO = 200  # text GraphDefs shrink about fifty times
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0e-\x1f]")
 _DOT = re.compile(r"(?:\s|#[^\n]*+|//[^\n]*+|/\*.*?\*/)*+(?:strict\s+)?(?:di)?graph\b", re.IGNORECASE | re.DOTALL)
@@ -69,18 +69,18 @@ def _read_container(file: io.BufferedIOBase, head: bytes, path: Path, select: st
 
 
 def _gunzip(data: bytes) -> bytes:
-    limit, out = min(MAX_FILE_BYTES, max(_MAX_GZIP_RATIO * len(data), 4 * _CHUNK_BYTES)), io.BytesIO()
+    limit = min(MAX_FILE_BYTES, max(_MAX_GZIP_RATIO * len(data), _ALWAYS_UNPACKED))
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
-            while chunk := file.read(_CHUNK_BYTES):
-                if out.tell() + len(chunk) > limit:
-                    raise LimitError(
-                        f"it unpacks to over {limit:,} bytes; the limit is 2 GiB, or {_MAX_GZIP_RATIO} times its size"
-                    )
-                out.write(chunk)
+            size = file.seek(limit + 1)  # this unpacks without keeping anything
+            if size > limit:
+                raise LimitError(
+                    f"it unpacks to over {limit:,} bytes; the limit is 2 GiB, or {_MAX_GZIP_RATIO} times its size"
+                )
+            file.seek(0)
+            return file.read(size)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ReadError(f"the gzip data is truncated or damaged: {error}") from error
-    return out.getvalue()
 
 
 def _read_bytes(data: bytes, path: Path, select: str | None) -> Graph:
@@ -111,9 +111,10 @@ def _read_text(data: bytes, encoding: str, start: str, name: str, select: str | 
     if start.lstrip().startswith("<") and "<graphml" in start:
         from .generic import read_graphml
 
-        return read_graphml(data, name)
+        # XML may declare an encoding of its own, but a program that saves it as UTF-16 leaves that line as it was.
+        return read_graphml(data if encoding == "utf-8" else data.decode(encoding, errors="replace"), name)
     try:
-        text = data.decode(encoding)
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeDecodeError as error:
         if "\ufffd" in start[:8]:  # binary after all
             return None

@@ -35,7 +35,6 @@ def read_binary(data: bytes, name: str, select: str | None) -> Graph | None:
 
 def read_text(text: str, name: str, select: str | None) -> Graph | None:
     """Return None if the text does not look like any of these messages."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not _GRAPH_FIELD.search(text):
         return None
     outermost = _WRAPPER_FIELD.search(text)
@@ -45,7 +44,7 @@ def read_text(text: str, name: str, select: str | None) -> Graph | None:
     except (text_format.ParseError, RecursionError, ValueError) as error:
         cause = " ".join(str(error).split())[:160]
         raise ReadError(f"the text {message.DESCRIPTOR.name} is truncated or malformed: {cause}") from error
-    return _convert(message, name, select)
+    return _convert(message, name, select, is_text=True)
 
 
 def _parse(text: str, message: Any) -> None:
@@ -66,13 +65,13 @@ def decode_metagraph(proto: Any, name: str) -> Graph:
     return decode_graph(proto.graph_def, name, proto.meta_info_def.stripped_op_list.op)
 
 
-def _convert(message: Any, name: str, select: str | None) -> Graph | None:
+def _convert(message: Any, name: str, select: str | None, is_text: bool = False) -> Graph | None:
     is_meta, is_saved = isinstance(message, MetaGraphDef), isinstance(message, SavedModel)
     if is_saved and not message.meta_graphs:
         return None
     nodes = (message.meta_graphs[0].graph_def if is_saved else message.graph_def if is_meta else message).node
     # Bytes of another message can parse without an error, so look for a node that makes sense.
-    if not any(_OP_TYPE.fullmatch(node.op) for node in nodes):
+    if not any(_OP_TYPE.fullmatch(node.op) or (is_text and node.name) for node in nodes):
         return None
     if is_saved:
         return decode_saved_model(message, name, select)

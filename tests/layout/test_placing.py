@@ -89,7 +89,7 @@ def test_identical_groups_are_laid_out_alike(cifar):
     ids=["chain", "fan out and in", "fan out", "loose"],
 )
 def test_no_hairline_canvas(graph):
-    scene = fs.draw(graph).scene
+    scene = fs.draw(graph, without=["infer"]).scene
     assert 1 / 4 < scene.width / scene.height < 4
     assert len(scene.edges) == len(graph.edges)
     assert_nothing_overlaps(scene)
@@ -102,7 +102,7 @@ def test_a_long_chain_wraps_within_a_group_and_with_edges_alongside():
         for index, name in enumerate(names)
     ]
     graph = Graph((op("x"), op("y"), *ops, op("g/loose"), op("z", "Op", names[-1], names[100])))
-    scene = fs.draw(graph, without=["extract"]).scene
+    scene = fs.draw(graph, without=["extract", "infer"]).scene
     assert scene.height < 4 * scene.width
     assert_nothing_lost(graph, scene)
     assert_nothing_overlaps(scene)

@@ -54,7 +54,7 @@ def test_editing_one_group_leaves_the_others_insides_alone(cifar):
 @pytest.mark.parametrize("seed", range(30))
 def test_survivors_keep_their_order(seed):
     rng, graph = random.Random(seed), random_graph(seed, 70)
-    options = {"depth": "all", "without": ["series", "extract", "strip"]}
+    options = {"depth": "all", "without": ["infer", "series", "extract", "strip"]}
     old = fs.draw(graph, **options)
     readers = [item for item in graph.ops if item.inputs and item.type != "Assign"]
     for index, item in enumerate(rng.sample(readers, 3)):
@@ -80,8 +80,8 @@ def test_previous_from_an_unrelated_wiring_still_gives_a_sound_diagram(seed):
 def test_previous_changes_nothing_for_the_same_graph_and_keeps_a_chain_wrapped(cifar):
     old = fs.draw(cifar, depth=2, seed=5)
     assert fs.draw(cifar, depth=2, previous=old).scene == old.scene
-    old = fs.draw(chain(400))
-    new = fs.draw(spliced(chain(400), "n200x", "extra"), previous=old).scene
+    old = fs.draw(chain(400), without=["infer"])
+    new = fs.draw(spliced(chain(400), "n200x", "extra"), without=["infer"], previous=old).scene
     assert new.width == pytest.approx(old.scene.width, rel=0.05)
     assert_nothing_overlaps(new)
 
@@ -102,6 +102,7 @@ from support.graphs import random_graph
 jit.INTERPRETED_STEPS = engine._HEAVY_LINKS = points._THREADED = 0  # so that small graphs are compiled and threaded
 points.COARSEST = 30
 diagrams = [fs.draw(fs.example("cifar10"), depth=2), fs.draw(random_graph(1, 90), depth="all", without=["extract"])]
+diagrams.append(fs.draw(random_graph(3, 200), depth=2, regroup=lambda op: ""))
 diagrams.append(fs.draw(random_graph(2, 70), engine="free", without=["group"]))
 print(hashlib.sha256("".join(d.scene.to_json() + d._repr_svg_() for d in diagrams).encode()).hexdigest())
 """
@@ -130,13 +131,13 @@ def test_the_same_bytes_on_any_processor_with_any_threads_compiled_or_not():
     ids=["a part beside a wrapped chain", "a scope gains a second op"],
 )
 def test_survivors_keep_their_side(ops, added):
-    old = fs.draw(Graph(ops), depth=2)
-    new = fs.draw(Graph((added, *ops)), depth=2, previous=old).scene
+    old = fs.draw(Graph(ops), depth=2, without=["infer"])
+    new = fs.draw(Graph((added, *ops)), depth=2, without=["infer"], previous=old).scene
     assert order_flips(old.scene, new) == []
     was, now = ({node.id: node.x for node in scene.nodes} for scene in (old.scene, new))
     assert (was[ops[-1].name] > was[ops[-2].name] + 20) == (now[ops[-1].name] > now[ops[-2].name] + 20)
 
 
 def test_a_chain_that_has_grown_long_wraps():
-    scene = fs.draw(chain(400), previous=fs.draw(chain(3))).scene
+    scene = fs.draw(chain(400), without=["infer"], previous=fs.draw(chain(3))).scene
     assert scene.height < 4 * scene.width

@@ -103,7 +103,7 @@ def name_ends(flow: Flow) -> Flow:
     return flow.with_groups(
         [
             gather(parts, kind)
-            for parts, kind in ((stem, stem_noun(stem)), (head, "head"))
+            for parts, kind in ((stem, stem_noun(stem)), (head if any(map(is_heavy, head)) else [], "head"))
             if len(parts) > 1 and all(part.hold is not Hold.FIXED for part in parts)
         ]
     )
