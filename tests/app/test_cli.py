@@ -99,3 +99,23 @@ def test_a_warning_is_one_line_and_the_picture_is_still_written(run, tmp_path):
 def test_heavy_modules_wait_until_they_are_needed(code, unwanted):
     loaded = subprocess.check_output([sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True)
     assert unwanted.isdisjoint(loaded.split())
+
+
+def test_info_counts_and_lists_the_choices(run):
+    status, out, _ = run("info", SIGMOID, "--json")
+    assert status == 0
+    assert json.loads(out).items() >= {"nodes": 13, "edges": 13, "control_edges": 2}.items()
+    assert "select from  serving_default, all" in run("info", str(FIXTURES / "control_flow_savedmodel"))[1]
+
+
+def test_an_unknown_selection_lists_the_known_ones(run):
+    status, _, err = run("draw", str(FIXTURES / "control_flow_savedmodel"), "--select", "nope", "-o", "x.svg")
+    assert status == 2
+    assert "serving_default" in err
+
+
+def test_regroup_and_dot_output(run, tmp_path):
+    source = tmp_path / "我的 模型.DOT"
+    source.write_text("digraph { x -> enc_a -> enc_b -> y }", encoding="utf-8")
+    assert run("draw", str(source), "--regroup", "^(enc)_", r"\1oder", "-o", "OUT.DOT") == (0, "", "")
+    assert {op.name for op in fs.load(tmp_path / "OUT.DOT").ops} == {"x", "encoder", "y"}

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,12 +18,10 @@ if "FLOWSCOPE_SHARED" not in os.environ:
     pytest.skip("set FLOWSCOPE_SHARED to the folder with corpus/ and judge.py", allow_module_level=True)
 
 SHARED = Path(os.environ["FLOWSCOPE_SHARED"])
-FORMATS = {"events", "graphdef", "graphdef_text", "logdir", "metagraph", "onnx"}
 MANIFEST = {
     entry["file"]: entry
     for entry in json.loads((SHARED / "corpus/manifest.json").read_text(encoding="utf-8"))
-    # A log directory with no count of control edges holds a Keras model, or nothing, and no op graph.
-    if entry["format"] in FORMATS and (entry["format"] == "onnx" or entry["control_edges"] is not None)
+    if entry["nodes"] is not None
 }
 AWKWARD = json.loads((SHARED / "awkward/expect.json").read_text(encoding="utf-8"))
 
@@ -41,11 +40,42 @@ def load(name):
 
 @pytest.mark.parametrize("name", MANIFEST)
 def test_counts_are_the_frameworks_own(name):
-    ops = [op for op in load(name).ops if op.dialect != BOUNDARY]
-    controls = sum(len(op.controls) for op in ops)
-    assert len(ops) == MANIFEST[name]["nodes"]
-    assert sum(source is not None for op in ops for source in op.inputs) + controls == MANIFEST[name]["edges"]
-    assert controls == (MANIFEST[name]["control_edges"] or 0)
+    found = fs.info(load(name))
+    assert [found.nodes, found.edges, found.control_edges] == [
+        MANIFEST[name][key] for key in ("nodes", "edges", "control_edges")
+    ]
+
+
+def test_a_run_without_a_graph_says_so():
+    with pytest.raises(fs.FlowscopeError, match="no graph was logged"):
+        load("mnist_summaries_logdir/test")
+
+
+def first_view(name):
+    """The closed boxes of the main graph, in the order of the flow."""
+    scene = fs.draw(load(name)).scene
+    chains, aside = lineage(scene), {node.id for node in scene.nodes if node.auxiliary}
+    return sorted((n for n in scene.nodes if not n.open and aside.isdisjoint(chains[n.id])), key=lambda n: -n.y)
+
+
+@pytest.mark.parametrize("name", MANIFEST)
+def test_the_first_view_is_of_a_size_to_read(name):
+    least = 3 if len(fs.graph.inline(load(name))) >= 50 else 1
+    assert least <= len(first_view(name)) <= 80
+
+
+@pytest.mark.parametrize(
+    ("name", "reading"),
+    [
+        ("light_resnet50.onnx", "stem.*3 residual blocks.*4 residual blocks.*6 residual blocks.*3 residual.*head"),
+        ("resnet50_keras.json", "conv1.*3 residual blocks.*4 residual blocks.*6 residual blocks.*3 residual.*head"),
+        ("llama_32_layers_dynamo.onnx", "embed.*layers.*×32.*norm.*head"),
+        ("bert_legacy.onnx", "embeddings.*×12"),
+        ("bert_base.meta", "embeddings.*×12.*pooler"),
+    ],
+)
+def test_the_first_view_tells_the_architecture(name, reading):
+    assert re.search(reading, " ".join(f"{node.label} {node.detail}" for node in first_view(name)))
 
 
 @pytest.mark.parametrize("depth", [1, 2, "all"])

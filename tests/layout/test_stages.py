@@ -175,3 +175,20 @@ def test_series_never_make_a_cycle(seed):
     scene = fs.draw(graph, without=["extract"]).scene
     assert any(node.kind == "series" for node in scene.nodes)
     assert nx.is_directed_acyclic_graph(nx.DiGraph([edge[:2] for edge in scene.edges]))
+
+
+def test_a_scope_that_only_lends_many_variables_moves_aside():
+    lines = ["n0x Placeholder"]
+    for index in range(8):
+        lines += [f"store/v{index}x VariableV2", f"n{index + 1}x MatMul n{index}x store/v{index}x"]
+    hierarchy = grouped("\n".join(lines))
+    assert layout.extract(hierarchy, layout.ExtractOptions(min_variables=8)).auxiliary == {"store": Reason.VARIABLES}
+    assert layout.extract(hierarchy, layout.ExtractOptions(min_variables=9)).auxiliary == {}
+
+
+def test_a_scope_that_only_sets_up_a_variable_that_nothing_reads_moves_aside():
+    hierarchy = grouped("""
+        x Placeholder; y Relu x
+        spare/v VariableV2; spare/start RandomUniform; spare/set Assign spare/v spare/start
+    """)
+    assert layout.extract(hierarchy).auxiliary == {"spare": Reason.INIT}

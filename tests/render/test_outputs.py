@@ -165,3 +165,18 @@ def test_the_first_colours_stay_apart_without_red_or_green_cones(vision):
 
 def test_no_two_templates_look_the_same():
     assert len({(palette.group_fill(template), palette.template_tag(template)) for template in range(200)}) == 200
+
+
+def test_characters_that_no_font_has_are_warned_of(tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", list)
+    with pytest.warns(fs.FlowscopeWarning, match="no installed font has 层"):
+        fs.draw(Graph((op("层"),))).save(tmp_path / "x.png")
+
+
+@pytest.mark.filterwarnings("error")
+def test_chinese_labels_use_an_installed_font(tmp_path):
+    if not shutil.which("fc-list") or not subprocess.check_output(["fc-list", ":lang=zh"]):
+        pytest.skip("needs a Chinese font, such as Debian's fonts-wqy-microhei")
+    for name in "输入", "卷积":
+        fs.draw(Graph((op(name),))).save(tmp_path / f"{name}.png")
+    assert Image.open(tmp_path / "输入.png").tobytes() != Image.open(tmp_path / "卷积.png").tobytes()
