@@ -69,7 +69,7 @@ def test_a_view_has_its_closed_nodes_and_drawn_edges(cifar):
 
 def test_dot_clusters_are_scopes_and_html_labels_text(tmp_path):
     assert fs.load(written(tmp_path, DOT.encode()))["g"].segments == ("Outer", "Inner", "g")
-    assert ("tower", "dense_1") in [op.segments for op in fs.load(FIXTURES / "siamese.dot").ops]
+    assert ("tower", "dense_1 (Dense)") in [op.segments for op in fs.load(FIXTURES / "siamese.dot").ops]
 
 
 @pytest.mark.parametrize(

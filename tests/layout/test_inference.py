@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import networkx as nx
 import pytest
@@ -75,7 +74,7 @@ def test_a_residual_network_reads_as_stem_stages_and_head():
 @pytest.mark.parametrize("layers", [6, 12])
 def test_a_transformer_reads_as_a_series_of_layers_though_one_mask_feeds_them_all(layers):
     series = [node for node in fs.draw(transformer(layers)).scene.nodes if node.kind == "series"]
-    assert [(node.detail, len(node.members)) for node in series] == [(f"×{layers}", 18 * layers)]
+    assert [(node.label, len(node.members)) for node in series] == [(f"layer ×{layers}", 18 * layers)]
 
 
 def test_the_order_in_the_file_does_not_change_the_groups():
@@ -119,7 +118,7 @@ def test_an_inferred_group_is_named_after_its_first_op_and_opens():
 def test_inference_loses_nothing_and_splits_no_scope(seed):
     graph = random_graph(seed, 120)
     if seed % 2:
-        graph = Graph(tuple(replace(item, path=(item.name.replace("/", "_"),)) for item in graph.ops))
+        graph = Graph(tuple(item._replace(path=(item.name.replace("/", "_"),)) for item in graph.ops))
     options = layout.InferOptions(max_loose=6, max_boxes=10)
     before = layout.group(layout.strip(graph))
     after = leaves_under(layout.infer(before, options))
