@@ -68,7 +68,7 @@ def test_the_first_view_is_of_a_size_to_read(name):
     ("name", "reading"),
     [
         ("light_resnet50.onnx", "stem.*3 residual blocks.*4 residual blocks.*6 residual blocks.*3 residual.*head"),
-        ("resnet50_keras.json", "conv1.*3 residual blocks.*4 residual blocks.*6 residual blocks.*3 residual.*head"),
+        ("resnet50_keras.json", "stem.*3 residual blocks.*4 residual blocks.*6 residual blocks.*3 residual.*head"),
         ("llama_32_layers_dynamo.onnx", "embed.*layers.*×32.*norm.*head"),
         ("bert_legacy.onnx", "embeddings.*×12"),
         ("bert_base.meta", "embeddings.*×12.*pooler"),
