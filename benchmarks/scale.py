@@ -1,4 +1,4 @@
-"""From 10,000 to 1,000,000 ops: the time and peak memory of `flowscope draw` on a generated training graph."""
+"""The time and peak memory of `flowscope draw` on generated graphs: up to a million ops, and a gigabyte of weights."""
 
 import os
 import subprocess
@@ -7,11 +7,14 @@ import tempfile
 import time
 from pathlib import Path
 
+from onnx import TensorProto, helper
+
 from flowscope.graph import DType, Graph, Op, Shape, Source, to_graphdef
 
 SIZES = (10_000, 100_000, 1_000_000)
 LAYERS_PER_BLOCK = 20
 OPS_PER_LAYER = 40
+WIDTH = 4_000
 
 
 def training_graph(size):
@@ -67,28 +70,47 @@ def training_graph(size):
     return Graph(tuple(ops))
 
 
+def heavy_onnx_model(layers):
+    """A chain of matrix products, each with 64 MB of weights in the file."""
+    shape, weights = (WIDTH, WIDTH), bytes(4 * WIDTH * WIDTH)
+    start, end = (helper.make_tensor_value_info(f"x{at}", TensorProto.FLOAT, (1, WIDTH)) for at in (0, layers))
+    nodes = [helper.make_node("MatMul", [f"x{at}", f"w{at}"], [f"x{at + 1}"]) for at in range(layers)]
+    tensors = [helper.make_tensor(f"w{at}", TensorProto.FLOAT, shape, weights, raw=True) for at in range(layers)]
+    return helper.make_model(helper.make_graph(nodes, "heavy", [start], [end], tensors))
+
+
+def generate(size, path):
+    if path.suffix == ".onnx":
+        path.write_bytes(heavy_onnx_model(size).SerializeToString())
+        return size
+    graph = training_graph(size)
+    path.write_bytes(to_graphdef(graph))
+    return len(graph)
+
+
+def measure(title, size, path):
+    # Generate in a process of its own: a child's peak memory would otherwise start at this one's.
+    count = int(subprocess.check_output([sys.executable, __file__, str(size), path]))
+    start = time.perf_counter()
+    child = subprocess.Popen([sys.executable, "-m", "flowscope", "draw", path, "-o", path.with_suffix(".svg")])
+    _, status, usage = os.wait4(child.pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        sys.exit(f"flowscope failed on {count:,} ops")
+    megabytes, peak = path.stat().st_size / 1e6, usage.ru_maxrss * 1024 / 1e9
+    print(f"| {title} | {count:,} | {megabytes:,.0f} | {seconds:.1f} | {peak:.2f} |", flush=True)
+
+
 def main():
-    print("| Ops | Seconds | Peak GB | Microseconds per op |\n|---|---|---|---|")
+    print("| Graph | Ops | File, MB | Seconds | Peak GB |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for size in SIZES:
-            path = Path(folder, "graph.pb")
-            # Generate in a process of its own: a child's peak memory would otherwise start at this one's.
-            count = int(subprocess.check_output([sys.executable, __file__, str(size), path]))
-            start = time.perf_counter()
-            child = subprocess.Popen([sys.executable, "-m", "flowscope", "draw", path, "-o", path.with_suffix(".svg")])
-            _, status, usage = os.wait4(child.pid, 0)
-            seconds = time.perf_counter() - start
-            if status:
-                sys.exit(f"flowscope failed on {count:,} ops")
-            print(
-                f"| {count:,} | {seconds:.1f} | {usage.ru_maxrss / 1e6:.2f} | {1e6 * seconds / count:.0f} |", flush=True
-            )
+            measure("Training graph", size, Path(folder, "graph.pb"))
+        measure("ONNX with weights", 16, Path(folder, "model.onnx"))
 
 
 if __name__ == "__main__":
     if len(sys.argv) == 3:
-        graph = training_graph(int(sys.argv[1]))
-        Path(sys.argv[2]).write_bytes(to_graphdef(graph))
-        print(len(graph))
+        print(generate(int(sys.argv[1]), Path(sys.argv[2])))
     else:
         main()
