@@ -59,8 +59,9 @@ class _Neighbours:
         """The seeds, and all that they lead to by way of ops that pass the test."""
         found = set(seeds)
         frontier = list(found)
-        while frontier:
-            for other in self[frontier.pop()]:
+        heads, starts = self._heads, self._starts
+        for op in frontier:  # which grows on the way
+            for other in heads[starts[op] : starts[op + 1]]:
                 if other not in found and through(other):
                     found.add(other)
                     frontier.append(other)
@@ -84,6 +85,8 @@ class _Finder:
     def __init__(self, graph: Graph) -> None:
         self.ops = graph.ops
         self.types = [op.type if op.dialect == TENSORFLOW else "" for op in graph.ops]
+        self.codes = {op_type: code for code, op_type in enumerate(dict.fromkeys(self.types))}
+        self.coded = np.fromiter(map(self.codes.__getitem__, self.types), dtype=np.int64)
         self.chores = [Chore.MODEL] * len(graph)
         edges = graph.edges
         logs = np.array([op.role is Role.LOG for op in graph.ops])
@@ -94,8 +97,8 @@ class _Finder:
         self.leaders = _Neighbours(len(graph), edges.target, edges.source)
 
     def of_type(self, types: Iterable[str]) -> list[int]:
-        wanted = frozenset(types)
-        return [op for op, op_type in enumerate(self.types) if op_type in wanted]
+        wanted = [self.codes[op_type] for op_type in types if op_type in self.codes]
+        return list(np.flatnonzero(np.isin(self.coded, wanted)).tolist())
 
     def unmarked(self, op: int) -> bool:
         return not self.chores[op]
@@ -133,7 +136,7 @@ class _Finder:
 
     def mark_updates(self, ops: set[int]) -> None:
         """Mark those of the ops that change a variable, or compute the change."""
-        writers = [op for op in ops if mutated_operands(TENSORFLOW, self.types[op])]
+        writers = ops.intersection(self.of_type(name for name in self.codes if mutated_operands(TENSORFLOW, name)))
         self.mark(self.producers.reach(writers, ops.__contains__), Chore.OPTIMISER)
 
     def mark_checkpoints(self) -> None:
@@ -149,9 +152,8 @@ class _Finder:
         for op in self.of_type(TF_ASSIGNS):
             if not live.intersection(self.producers[op][1:]):
                 self.mark([op], Chore.SETUP)
-        for variable in variables:
-            reads = self.consumers.reach([variable], lambda op: self.types[op] in TF_READS) - {variable}
-            self.mark((op for op in reads if not self.consumers[op]), Chore.SETUP)
+        reads = self.consumers.reach(variables, lambda op: self.types[op] in TF_READS).difference(variables)
+        self.mark((op for op in reads if not self.consumers[op]), Chore.SETUP)
         checks = self.of_type(_INIT_CHECKS)
         self.mark((op for op in checks if not self.consumers[op]), Chore.SETUP)
         # A report of uninitialised variables gathers many checks; a lone check guards a read in the model.

@@ -97,10 +97,12 @@ class Runs:
                 yield stretch
 
     def runs(self, parent: Node) -> Iterator[list[_Member]]:
+        nodes = map(self.tree.nodes.__getitem__, parent.children)
+        labels = [node.label.partition("/")[0] if node.id in self.dissolved else node.label for node in nodes]
+        if sum([label[-1:].isdigit() for label in labels]) < self.min_length - 1:
+            return
         stems: dict[str, list[_Member]] = {}
-        for child in parent.children:
-            node = self.tree.nodes[child]
-            label = node.label.partition("/")[0] if node.id in self.dissolved else node.label
+        for child, label in zip(parent.children, labels, strict=True):
             match = _NUMBERED.fullmatch(label) if label[-1:].isdigit() else None
             member = _Member(int(match[3]), child, match[1], match[2]) if match else _Member(0, child, label, "")
             stems.setdefault(member.stem, []).append(member)
