@@ -59,9 +59,8 @@ class _Neighbours:
         """The seeds, and all that they lead to by way of ops that pass the test."""
         found = set(seeds)
         frontier = list(found)
-        heads, starts = self._heads, self._starts
         for op in frontier:  # which grows on the way
-            for other in heads[starts[op] : starts[op + 1]]:
+            for other in self[op]:
                 if other not in found and through(other):
                     found.add(other)
                     frontier.append(other)
