@@ -36,7 +36,7 @@ SAMPLES = {name: (FIXTURES / name).read_bytes() for name in FILES} | {
     "gzip": gzip.compress(b"strict digraph { a -> {b c} -> d:p:n [w=<<b>x</b>>]; subgraph cluster_a { e } }", mtime=0),
     "graphml": "".join(networkx.generate_graphml(parse("a Op; g/b Op a; g/c Op g/b ^a").to_networkx())).encode(),
 }
-ROUNDS = int(os.environ.get("FLOWSCOPE_FUZZ_ROUNDS", 100))
+ROUNDS = int(os.environ.get("FLOWSCOPE_FUZZ_ROUNDS", 150))
 
 
 def test_endless_and_exploding_calls_are_refused(tmp_path):
