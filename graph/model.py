@@ -85,7 +85,8 @@ class Graph:
     `functions` is the library that calls refer to; subgraphs are attributes of their ops.
     `extras` is what the file held beside ops and functions, kept encoded so that it can be written back.
     `choices` name all the graphs of a source that can have several. `stated` is set where the ops are not one for
-    one the file's nodes.
+    one the file's nodes. `tensors` are the outputs that have names of their own, as ONNX's values do.
+    `defaults` are the attributes that a function has where its caller gives none.
     """
 
     ops: tuple[Op, ...]
@@ -96,6 +97,8 @@ class Graph:
     extras: bytes = b""
     choices: tuple[str, ...] = ()
     stated: Counts | None = None
+    tensors: Mapping[str, Source] = field(default_factory=dict)
+    defaults: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ops", tuple(self.ops))

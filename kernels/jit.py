@@ -92,7 +92,7 @@ def _announce_compiles() -> None:
         def on_start(self, started: Any) -> None:
             if not self.announced and started.data["dispatcher"] in _twins.values():
                 self.announced = True
-                _log.warning("compiling the layout kernels; this happens once and can take half a minute")
+                _log.warning("compiling numba kernels; this happens once and can take half a minute")
 
         def on_end(self, ended: Any) -> None:
             """The listener protocol requires this method."""

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import secrets
 from pathlib import Path
 
-from flowscope.graph import OptionError, WriteError
+from flowscope.graph import OptionError
+from flowscope.graph.files import whole_file
 from flowscope.layout import Scene
 
 from .networks import to_dot
@@ -40,10 +40,8 @@ def save(scene: Scene, path: str | os.PathLike[str], style: Style = Style(), *, 
         from . import mpl
 
         data = mpl.png_bytes(paint(scene, style), dpi) if suffix == ".png" else mpl.pdf_bytes(paint(scene, style))
-    try:
-        _replace(Path(os.path.realpath(path)), data)
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
+    with whole_file(path) as file:
+        file.write(data)
 
 
 def output_suffix(path: str | os.PathLike[str]) -> str:
@@ -53,14 +51,3 @@ def output_suffix(path: str | os.PathLike[str]) -> str:
     if suffix not in SUFFIXES:
         raise OptionError(f"cannot tell what to write to {path}; end the name in {', '.join(SUFFIXES)}")
     return suffix
-
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".flowscope-{secrets.token_hex(6)}")
-    try:
-        draft.write_bytes(data)
-        if path.is_file():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

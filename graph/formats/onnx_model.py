@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
 from typing import Any
 
 import onnx
@@ -26,6 +27,7 @@ class _Context:
     """What a list of nodes can see: the opset of each domain, and the values of each graph, innermost first."""
 
     opsets: Mapping[str, int]
+    folder: PathLike[str] | None
     values: tuple[Mapping[str, Source], ...] = ()
 
     def find(self, value: str) -> Source:
@@ -35,22 +37,22 @@ class _Context:
         return Source(text(value))
 
 
-def read_onnx(data: bytes, name: str) -> Graph | None:
-    """Return None if the bytes are not an ONNX model. External weight files are never opened."""
+def read_onnx(data: bytes, name: str, folder: PathLike[str]) -> Graph | None:
+    """Return None if the bytes are not an ONNX model. Weight files in `folder` are opened only for their values."""
     try:
         model = onnx.ModelProto.FromString(data)
     except DecodeError:
         return None
     if not (any(node.op_type for node in model.graph.node) or (model.ir_version and model.graph.output)):
         return None
-    return decode_model(model, name)
+    return decode_model(model, name, folder)
 
 
-def decode_model(model: onnx.ModelProto, name: str) -> Graph:
-    context = _Context(_opsets(model.opset_import))
+def decode_model(model: onnx.ModelProto, name: str, folder: PathLike[str] | None = None) -> Graph:
+    context = _Context(_opsets(model.opset_import), folder)
     functions = {
         function_key(_domain(function.domain), _overloaded(function.name, function.overload)): _convert(
-            function, _Context({**context.opsets, **_opsets(function.opset_import)})
+            function, _Context({**context.opsets, **_opsets(function.opset_import)}, folder)
         )
         for function in model.functions
     }
@@ -76,7 +78,7 @@ def _convert(
     show_outputs: bool = False,
     inferred: onnx.GraphProto | None = None,
 ) -> Graph:
-    inputs, outputs, specs, weights = _declarations(proto)
+    inputs, outputs, specs, weights = _declarations(proto, context)
     if inferred is not None:  # its nodes are the same, but that their subgraphs have shapes too
         specs.update({info.name: decode_type(info.type) for info in (*inferred.value_info, *inferred.output)})
         proto = inferred
@@ -102,7 +104,7 @@ def _convert(
             name,
             _overloaded(node.op_type, node.overload),
             tuple(context.find(value) if value else None for value in node.input),
-            attrs={text(item.name): _with_subgraphs(decode_attribute(item), context) for item in node.attribute},
+            attrs={text(item.name): _attribute(item, context) for item in node.attribute},
             outputs=tuple(specs.get(value, _UNKNOWN) for value in node.output),
             dialect=Dialect("onnx", domain, context.opsets.get(domain)),
             path=path,
@@ -113,19 +115,21 @@ def _convert(
         for value, source in zip(outputs, results, strict=True):
             op = _boundary(namer.claim(text(value)), "Output", specs.get(value, _UNKNOWN))
             ops.append(op._replace(inputs=(source,)))
-    return Graph(tuple(ops), text(proto.name), tuple(declared[value] for value in inputs), results)
+    defaults = {text(item.name): _attribute(item, context) for item in getattr(proto, "attribute_proto", ())}
+    parameters = tuple(declared[value] for value in inputs)
+    return Graph(tuple(ops), text(proto.name), parameters, results, tensors=values, defaults=defaults)
 
 
 def _declarations(
-    proto: onnx.GraphProto | onnx.FunctionProto,
+    proto: onnx.GraphProto | onnx.FunctionProto, context: _Context
 ) -> tuple[list[str], list[str], dict[str, TensorSpec], dict[str, Tensor]]:
     """Return the input values, the output values, the known types and the initializers."""
     specs = {info.name: decode_type(info.type) for info in proto.value_info}
     if isinstance(proto, onnx.FunctionProto):
         return list(dict.fromkeys(proto.input)), list(proto.output), specs, {}
     specs.update({info.name: decode_type(info.type) for info in (*proto.input, *proto.output)})
-    weights = {tensor.name: lazy_tensor(tensor) for tensor in proto.initializer}
-    weights.update({tensor.values.name: lazy_tensor(tensor) for tensor in proto.sparse_initializer})
+    weights = {tensor.name: lazy_tensor(tensor, context.folder) for tensor in proto.initializer}
+    weights.update({tensor.values.name: lazy_tensor(tensor, context.folder) for tensor in proto.sparse_initializer})
     # Older files list their initializers among the inputs too.
     inputs = dict.fromkeys(info.name for info in proto.input if info.name not in weights)
     return list(inputs), [info.name for info in proto.output], specs, weights
@@ -146,6 +150,10 @@ def _node_names(nodes: Sequence[onnx.NodeProto]) -> tuple[list[str], Namer]:
 def _boundary(name: str, op_type: str, spec: TensorSpec) -> Op:
     # Slashes in a value's name make no scope: `gpu_0/data` and `gpu_0/softmax` are a model's two ends.
     return Op(name, op_type, outputs=(spec,), dialect=BOUNDARY, path=(name,))
+
+
+def _attribute(proto: onnx.AttributeProto, context: _Context) -> Any:
+    return _with_subgraphs(decode_attribute(proto, context.folder), context)
 
 
 def _with_subgraphs(value: Any, context: _Context) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import os
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,9 @@ from numpy.typing import NDArray
 from ..errors import GraphError, LimitError
 from ..limits import MAX_TENSOR_BYTES
 from ..values import AttrRef, Tensor, TensorSpec
+
+Folder = os.PathLike[str] | None
+"""Where a model's weight files are. A live model has no folder."""
 
 _RENAMED = {"float": "float32", "double": "float64"}
 _DTYPES = {code: _RENAMED.get(name.lower(), name.lower()) for name, code in onnx.TensorProto.DataType.items() if code}
@@ -35,37 +40,52 @@ def text(value: str | bytes) -> str:
     return value if isinstance(value, str) else value.decode(errors="backslashreplace")
 
 
-def lazy_tensor(proto: onnx.TensorProto | onnx.SparseTensorProto) -> Tensor:
+def lazy_tensor(proto: onnx.TensorProto | onnx.SparseTensorProto, folder: Folder) -> Tensor:
     if isinstance(proto, onnx.SparseTensorProto):
-        return Tensor(TensorSpec(_DTYPES.get(proto.values.data_type), tuple(proto.dims)), proto, _densify)
-    return Tensor(TensorSpec(_DTYPES.get(proto.data_type), tuple(proto.dims)), proto, _to_numpy)
+        spec = TensorSpec(_DTYPES.get(proto.values.data_type), tuple(proto.dims))
+        return Tensor(spec, proto, partial(_densify, folder))
+    return Tensor(TensorSpec(_DTYPES.get(proto.data_type), tuple(proto.dims)), proto, partial(_to_numpy, folder))
 
 
-def decode_attribute(proto: onnx.AttributeProto) -> Any:
+def decode_attribute(proto: onnx.AttributeProto, folder: Folder) -> Any:
     """Strings are bytes and lists are tuples. Subgraphs stay messages, for the caller to convert."""
     if proto.ref_attr_name:
         return AttrRef(proto.ref_attr_name)
     value = onnx.helper.get_attribute_value(proto)
-    return tuple(map(_decode_item, value)) if isinstance(value, list) else _decode_item(value)
+    decode = partial(_decode_item, folder)
+    return tuple(map(decode, value)) if isinstance(value, list) else decode(value)
 
 
-def _decode_item(value: Any) -> Any:
+def _decode_item(folder: Folder, value: Any) -> Any:
     if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
-        return lazy_tensor(value)
+        return lazy_tensor(value, folder)
     return decode_type(value) if isinstance(value, onnx.TypeProto) else value
 
 
-def _to_numpy(proto: onnx.TensorProto) -> NDArray[Any]:
+def _with_external_data(folder: Folder, proto: onnx.TensorProto) -> onnx.TensorProto:
+    if folder is None:
+        raise GraphError(f"the values of {proto.name!r} are in an external file; load the model by its path")
+    loaded = onnx.TensorProto()
+    loaded.CopyFrom(proto)
+    try:  # onnx refuses links, and paths that lead out of the folder
+        onnx.external_data_helper.load_external_data_for_tensor(loaded, os.fspath(folder))
+    except (onnx.checker.ValidationError, OSError, RuntimeError, TypeError, ValueError) as error:
+        raise GraphError(f"cannot read the external file of {proto.name!r}: {error}") from error
+    loaded.data_location = onnx.TensorProto.DEFAULT
+    return loaded
+
+
+def _to_numpy(folder: Folder, proto: onnx.TensorProto) -> NDArray[Any]:
     if proto.data_location == onnx.TensorProto.EXTERNAL:
-        raise GraphError(f"the values of {proto.name!r} are in an external file, which is not read")
+        proto = _with_external_data(folder, proto)
     try:
         return onnx.numpy_helper.to_array(proto)
     except (KeyError, TypeError, ValueError) as error:
         raise GraphError(f"the values of {proto.name!r} do not fit its type and shape: {error}") from error
 
 
-def _densify(proto: onnx.SparseTensorProto) -> NDArray[Any]:
-    values, indices = _to_numpy(proto.values), _to_numpy(proto.indices)
+def _densify(folder: Folder, proto: onnx.SparseTensorProto) -> NDArray[Any]:
+    values, indices = _to_numpy(folder, proto.values), _to_numpy(folder, proto.indices)
     if math.prod(proto.dims) * values.itemsize > MAX_TENSOR_BYTES:
         raise LimitError(f"{proto.values.name!r}, of shape {list(proto.dims)}, is larger than the limit of 2 GiB")
     try:

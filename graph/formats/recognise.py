@@ -40,7 +40,7 @@ def read_path(path: Path, select: str | None) -> Graph:
             raise LimitError("the file is larger than protobuf's limit of 2 GiB")
         data = file.read()
     if data.startswith(b"\x1f\x8b"):
-        data, path = _gunzip(data), Path(path.stem)
+        data, path = _gunzip(data), path.with_name(path.stem)
         if records.starts_with_record(data) or data.startswith(b"PK\x03\x04"):
             return _read_container(io.BytesIO(data), data, path, select)
         refuse_weights(data[:_HEAD_BYTES], path.name)
@@ -95,7 +95,7 @@ def _read_bytes(data: bytes, path: Path, select: str | None) -> Graph:
         if graph is None and is_onnx:
             from .onnx_model import read_onnx
 
-            graph = read_onnx(data, name)
+            graph = read_onnx(data, name, path.absolute().parent)
         elif graph is None:
             from .tf_files import read_binary
 
@@ -108,17 +108,19 @@ def _read_bytes(data: bytes, path: Path, select: str | None) -> Graph:
 
 
 def _read_text(data: bytes, encoding: str, start: str, name: str, select: str | None) -> Graph | None:
-    if start.lstrip().startswith("<") and "<graphml" in start:
-        from .generic import read_graphml
-
-        # XML may declare an encoding of its own, but a program that saves it as UTF-16 leaves that line as it was.
-        return read_graphml(data if encoding == "utf-8" else data.decode(encoding, errors="replace"), name)
+    is_graphml = start.lstrip().startswith("<") and "<graphml" in start
+    # XML may declare an encoding of its own, but a program that saves it as UTF-16 leaves that line as it was.
+    is_self_described = is_graphml and encoding == "utf-8"
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        text = "" if is_self_described else io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeDecodeError as error:
         if "\ufffd" in start[:8]:  # binary after all
             return None
         raise ReadError(f"the text is not UTF-8 or UTF-16 (byte {error.start:,}); save it as UTF-8") from error
+    if is_graphml:
+        from .generic import read_graphml
+
+        return read_graphml(data if is_self_described else text, name)
     if start.lstrip().startswith("{"):
         from .archives import read_json
 

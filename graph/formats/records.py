@@ -24,6 +24,11 @@ def starts_with_record(head: bytes) -> bool:
     return len(head) >= _HEADER.size and bool(_HEADER.unpack_from(head)[1] == masked_crc(head[:8]))
 
 
+def framed(data: bytes) -> bytes:
+    header = _HEADER.pack(len(data), masked_crc(struct.pack("<Q", len(data))))
+    return header + data + _FOOTER.pack(masked_crc(data))
+
+
 def read_records(file: io.BufferedIOBase, name: str) -> Iterator[bytes]:
     """Yield the whole records. A short last one is normal while a writer is live; damage is warned of."""
     size = file.seek(0, io.SEEK_END)

@@ -68,9 +68,19 @@ def lazy_tensor(proto: Any) -> Tensor:
 
 
 def encode_tensor(tensor: Tensor, proto: Any) -> None:
-    if not isinstance(tensor.encoded, TensorProto):
-        raise GraphError("only tensors read from a GraphDef can be written to one")
-    proto.CopyFrom(tensor.encoded)
+    if isinstance(tensor.encoded, TensorProto):
+        proto.CopyFrom(tensor.encoded)
+        return
+    array = tensor.numpy()
+    proto.dtype = encode_dtype(DType(str(tensor.spec.dtype)))
+    encode_shape(array.shape, proto.tensor_shape)
+    if array.size and not any(array.strides):  # one value, repeated
+        array = array.flat[:1]
+    elif array.dtype != object:
+        proto.tensor_content = array.tobytes()
+        return
+    field, stored = _LISTS[str(tensor.spec.dtype)]
+    getattr(proto, field).extend((array if array.dtype == object else array.view(stored)).ravel().tolist())
 
 
 def _to_numpy(proto: Any) -> NDArray[Any]:
