@@ -35,7 +35,7 @@ _HOMES = {
     "info": "summary",
     "load": "loading",
 }
-_SUBPACKAGES = ("graph", "layout", "render")
+_SUBPACKAGES = ("executor", "graph", "layout", "render")
 
 if not TYPE_CHECKING:
 

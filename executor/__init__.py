@@ -1,1 +1,115 @@
-"""The place of the dataflow runtime. It has no public names in this release."""
+"""Build, run and train dataflow graphs in TensorFlow 1's vocabulary.
+
+>>> from flowscope import executor as tf
+>>> with tf.Graph().as_default(), tf.Session() as session:
+...     width = tf.placeholder(tf.int32)
+...     print(session.run(width * 8, {width: 6}))
+48
+"""
+
+# ruff: noqa: I001, RUF022
+from typing import Any as _Any
+
+from . import errors, input_data, nn, summary, train
+from .building.arrays import (
+    Print, boolean_mask, broadcast_to, check_numerics, concat, expand_dims, gather, gather_nd, identity, one_hot, pad,
+    rank, reshape, reverse, scatter_nd, shape, size, slice, split, squeeze, stack, stop_gradient, tile, transpose,
+    unsorted_segment_sum, unstack, where, where_v2,
+)  # fmt: skip
+from .building.control import Assert, cond, group, no_op, while_loop
+from .building.emitting import convert_to_tensor
+from .building.gradients import gradients
+from .building.graph import (
+    Graph, GraphKeys, add_to_collection, control_dependencies, device, disable_eager_execution, get_collection,
+    get_default_graph, name_scope, reset_default_graph,
+)  # fmt: skip
+from .building.initializers import (
+    constant_initializer, glorot_uniform_initializer, ones_initializer, random_normal_initializer,
+    random_uniform_initializer, truncated_normal_initializer, zeros_initializer,
+)  # fmt: skip
+from .building.maths import (
+    abs, acos, acosh, add, add_n, asin, asinh, atan, atan2, atanh, cast, ceil, clip_by_value, complex, conj, cos, cosh,
+    div, equal, erf, erfc, exp, expm1, floor, floordiv, greater, greater_equal, imag, is_finite, is_inf, is_nan, less,
+    less_equal, log, log1p, logical_and, logical_not, logical_or, logical_xor, matmul, maximum, minimum, mod, multiply,
+    negative, not_equal, pow, real, reciprocal, round, rsqrt, sigmoid, sign, sin, sinh, sqrt, square,
+    squared_difference, subtract, tan, tanh, to_double, to_float, to_int32, to_int64, truediv,
+)  # fmt: skip
+from .building.reductions import (
+    argmax, argmin, clip_by_global_norm, cumsum, global_norm, reduce_all, reduce_any, reduce_max, reduce_mean,
+    reduce_min, reduce_prod, reduce_sum,
+)  # fmt: skip
+from .building.shapes import TensorShape
+from .building.sharing import AUTO_REUSE, get_variable, get_variable_scope, variable_scope
+from .building.sources import (
+    constant, eye, fill, linspace, multinomial, ones, ones_like, placeholder, placeholder_with_default, random_normal,
+    random_shuffle, random_uniform, range, set_random_seed, truncated_normal, zeros, zeros_like,
+)  # fmt: skip
+from .building.tensor import Operation, Tensor, get_default_session
+from .building.variables import (
+    Variable, assign, assign_add, assign_sub, global_variables, global_variables_initializer, is_variable_initialized,
+    local_variables_initializer, scatter_add, scatter_update, trainable_variables, variables_initializer,
+)  # fmt: skip
+from .dtypes import DType, as_dtype
+from .running.session import InteractiveSession, Session
+
+float16, float32, float64 = map(as_dtype, "float16 float32 float64".split())
+int8, int16, int32, int64, uint8, uint16 = map(as_dtype, "int8 int16 int32 int64 uint8 uint16".split())
+bool, complex64, complex128, string = map(as_dtype, "bool complex64 complex128 string".split())
+
+# Other spellings, most of them from before TensorFlow 1.0.
+all_variables = global_variables
+arg_max = argmax
+arg_min = argmin
+disable_v2_behavior = disable_eager_execution
+divide = truediv
+floormod = mod
+histogram_summary = summary.histogram
+initialize_all_variables = global_variables_initializer
+initialize_variables = variables_initializer
+inv = reciprocal
+merge_all_summaries = summary.merge_all
+merge_summary = summary.merge
+mul = multiply
+neg = negative
+pack = stack
+scalar_summary = summary.scalar
+select = where
+sub = subtract
+unpack = unstack
+
+__all__ = [
+    "AUTO_REUSE", "Assert", "DType", "Graph", "GraphKeys", "InteractiveSession", "Operation", "Print", "Session",
+    "Tensor", "TensorShape", "Variable", "abs", "acos", "acosh", "add", "add_n", "add_to_collection", "all_variables",
+    "arg_max", "arg_min", "argmax", "argmin", "as_dtype", "asin", "asinh", "assign", "assign_add", "assign_sub", "atan",
+    "atan2", "atanh", "bool", "boolean_mask", "broadcast_to", "cast", "ceil", "check_numerics", "clip_by_global_norm",
+    "clip_by_value", "complex", "complex128", "complex64", "concat", "cond", "conj", "constant", "constant_initializer",
+    "control_dependencies", "convert_to_tensor", "cos", "cosh", "cumsum", "device", "disable_eager_execution",
+    "disable_v2_behavior", "div", "divide", "equal", "erf", "erfc", "errors", "exp", "expand_dims", "expm1", "eye",
+    "fill", "float16", "float32", "float64", "floor", "floordiv", "floormod", "gather", "gather_nd", "get_collection",
+    "get_default_graph", "get_default_session", "get_variable", "get_variable_scope", "global_norm", "global_variables",
+    "global_variables_initializer", "glorot_uniform_initializer", "gradients", "greater", "greater_equal", "group",
+    "histogram_summary", "identity", "imag", "initialize_all_variables", "initialize_variables", "input_data", "int16",
+    "int32", "int64", "int8", "inv", "is_finite", "is_inf", "is_nan", "is_variable_initialized", "less", "less_equal",
+    "linspace", "local_variables_initializer", "log", "log1p", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "matmul", "maximum", "merge_all_summaries", "merge_summary", "minimum", "mod", "mul", "multinomial",
+    "multiply", "name_scope", "neg", "negative", "nn", "no_op", "not_equal", "one_hot", "ones", "ones_initializer",
+    "ones_like", "pack", "pad", "placeholder", "placeholder_with_default", "pow", "random_normal",
+    "random_normal_initializer", "random_shuffle", "random_uniform", "random_uniform_initializer", "range", "rank",
+    "real", "reciprocal", "reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
+    "reduce_sum", "reset_default_graph", "reshape", "reverse", "round", "rsqrt", "scalar_summary", "scatter_add",
+    "scatter_nd", "scatter_update", "select", "set_random_seed", "shape", "sigmoid", "sign", "sin", "sinh", "size",
+    "slice", "split", "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient", "string", "sub",
+    "subtract", "summary", "tan", "tanh", "tile", "to_double", "to_float", "to_int32", "to_int64", "train",
+    "trainable_variables", "transpose", "truediv", "truncated_normal", "truncated_normal_initializer", "uint16",
+    "uint8", "unpack", "unsorted_segment_sum", "unstack", "variable_scope", "variables_initializer", "where",
+    "where_v2", "while_loop", "zeros", "zeros_initializer", "zeros_like",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> _Any:
+    """TensorFlow's messages load on first use."""
+    if name not in ("ConfigProto", "GraphDef", "Summary"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from flowscope.graph.formats import tf_protos
+
+    return getattr(tf_protos, name)

@@ -1,0 +1,162 @@
+"""Add an op to a graph: turn its operands into tensors, check their types, and infer its outputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from flowscope import graph as model
+
+from ..dtypes import DType, as_array, as_dtype, dtype_name, kind_of
+from ..errors import BuildError, DTypeError
+from ..nests import leaves
+from ..specs import shown
+from ..table import deduce, tensorflow_rules
+from .graph import Graph, get_default_graph, name_scope
+from .shapes import TensorShape
+from .tensor import Operand, Operation, Tensor
+
+_FIXED_DTYPES = ("bool", "int32", "int64", "float32", "string", "resource")
+_KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex", "O": "string"}
+
+
+def emit(op_type: str, *operands: Any, name: str | None = None, **attrs: Any) -> Tensor:
+    """Add an op and return its first output. A rule's `takes` says what the operands are."""
+    return emit_op(op_type, *operands, name=name, **attrs).outputs[0]
+
+
+def emit_op(op_type: str, *operands: Any, name: str | None = None, **attrs: Any) -> Operation:
+    rule = tensorflow_rules()[op_type]
+    with name_scope(name or op_type, values=operands) as scope:
+        try:
+            inputs = _typed_inputs(rule.takes, operands, attrs)
+            if rule.kinds and kind_of(attrs["T"]) not in rule.kinds:
+                kinds = " or ".join(text for kind, text in _KIND_NAMES.items() if kind in rule.kinds)
+                raise DTypeError(f"it takes {kinds} values, not {dtype_name(attrs['T'])}; use tf.cast")
+        except DTypeError as error:
+            raise DTypeError(f"{scope[:-1]!r} ({op_type}): {error}") from None
+        return add_op(get_default_graph(), op_type, scope[:-1], inputs, attrs)
+
+
+def _typed_inputs(takes: str, operands: Sequence[Any], attrs: dict[str, Any]) -> list[Tensor]:
+    """Convert the operands, and set the attributes that hold their dtypes and number."""
+    slots = []
+    for parameter, operand in zip(takes.split(), operands, strict=True):
+        label, kind = parameter.split(":")
+        if kind[-1] not in "*+":
+            slots.append((label, kind, operand))
+            continue
+        slots += [(f"{label}_{index}", kind.rstrip("*"), item) for index, item in enumerate(operand)]
+        if kind[-1] == "*":
+            attrs["N"] = len(operand)
+        if not len(operand):
+            raise DTypeError(f"{label} must not be empty")
+    dtypes = {name: as_dtype(name).numpy for name in _FIXED_DTYPES}
+    dtypes |= {kind: as_dtype(attrs[kind]).numpy for _, kind, _ in slots if kind in attrs}
+    for _, kind, operand in slots:  # tensors set the dtype that plain values then take
+        if isinstance(operand, Operand) and kind[-1] != "+":
+            dtypes.setdefault(kind, operand._tensor()._spec.dtype)
+    inputs = []
+    for label, kind, operand in slots:
+        tensor = operand._tensor() if isinstance(operand, Operand) else _made(operand, dtypes.get(kind), label)
+        dtype = tensor._spec.dtype
+        if kind[-1] == "+":
+            attrs.setdefault(kind[:-1], []).append(dtype)
+        elif dtypes.setdefault(kind, dtype) != dtype:
+            raise DTypeError(f"{label} is {dtype_name(dtype)}, but must be {dtype_name(dtypes[kind])}; use tf.cast")
+        elif kind not in _FIXED_DTYPES:
+            attrs[kind] = dtype
+        inputs.append(tensor)
+    return inputs
+
+
+def add_op(graph: Graph, op_type: str, name: str, inputs: Sequence[Tensor], attrs: Mapping[str, Any]) -> Operation:
+    """Add an op under a name that is already unique."""
+    from .contexts import entered
+
+    if graph._finalized:
+        raise BuildError(f"cannot add {name!r}, since the graph is finalized")
+    if name in graph._operations:
+        raise BuildError(f"the graph already has an op named {name!r}")
+    for tensor in inputs:
+        if tensor.graph is not graph:
+            raise BuildError(f"{name!r} ({op_type}): {tensor.name!r} is from another graph")
+    op = model.Op(name, op_type, attrs={key: _attribute(value) for key, value in attrs.items()}, device=graph._device)
+    try:
+        rule = tensorflow_rules()[op_type](op)
+        specs = deduce(rule, [tensor._spec for tensor in inputs])
+    except (IndexError, ValueError) as error:
+        shapes = ", ".join(shown(tensor._spec.shape) for tensor in inputs)
+        raise BuildError(f"{name!r} ({op_type}): {error}" + (shapes and f"; its inputs have shapes {shapes}")) from None
+    # A Merge is the one op that reads from inside branches.
+    inputs, controls = (inputs, []) if op_type == "Merge" else entered(graph, inputs, graph._controls)
+    graph._operations[name] = operation = Operation(graph, rule, inputs, controls, specs)
+    return operation
+
+
+def _attribute(value: Any) -> Any:
+    match value:
+        case DType() | np.dtype():
+            return model.DType(as_dtype(value).name)
+        case TensorShape():
+            return model.Shape(value._dims)
+        case np.ndarray():
+            return model.Tensor(model.TensorSpec(dtype_name(value.dtype), value.shape), value, np.asarray)
+        case list() | tuple():
+            return tuple(map(_attribute, value))
+        case np.generic():
+            return value.item()
+    return value
+
+
+def array_constant(array: Any, name: str | None) -> Tensor:
+    """A constant of an array that nobody else will change."""
+    array.flags.writeable = False
+    return emit("Const", name=name, value=array, dtype=array.dtype)
+
+
+def _made(value: Any, dtype: Any, name: str | None) -> Tensor:
+    if isinstance(value, TensorShape):
+        if not value.is_fully_defined():
+            raise BuildError(f"the shape {value} is not fully known; tf.shape gives it at run time")
+        value, dtype = value.as_list(), np.dtype(np.int32) if dtype is None else dtype
+    tensors = [leaf for leaf in leaves(value) if isinstance(leaf, Operand)] if isinstance(value, list | tuple) else []
+    if tensors:
+        return emit("Pack", value, name=name or "packed", axis=0, T=tensors[0].dtype)
+    return array_constant(as_array(value, dtype), name)
+
+
+def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) -> Tensor:
+    """Return a tensor as it is, a variable's value, or a new constant. Lists may hold tensors."""
+    if not isinstance(value, Operand):
+        return _made(value, None if dtype is None else as_dtype(dtype).numpy, name)
+    if dtype is not None and value.dtype != dtype:
+        raise DTypeError(f"{value!r} is not {as_dtype(dtype).name}; use tf.cast")
+    return value._tensor()
+
+
+def index_tensor(value: Any, name: str) -> Tensor:
+    """A tensor of sizes or axes, which is int32 even if it is an empty list."""
+    is_empty = isinstance(value, list | tuple) and not value
+    return convert_to_tensor(value, "int32" if is_empty else None, name)
+
+
+def fixed_value(tensor: Tensor) -> Any:
+    """A tensor's value if it is known already, or None. What is built on it would go wrong if it were then fed."""
+    if tensor._spec.value is not None:
+        tensor.graph._unfeedable.add(tensor)
+    return tensor._spec.value
+
+
+def shape_of(tensor: Tensor) -> Tensor:
+    """A tensor's shape, as a constant if it is known already."""
+    spec = tensor._spec
+    if spec.size is None:
+        return emit("Shape", tensor, out_type=np.dtype(np.int32))
+    return array_constant(np.array(spec.shape, np.int32), "Shape")
+
+
+def cast_like(tensor: Tensor, like: Tensor) -> Tensor:
+    return tensor if tensor.dtype == like.dtype else emit("Cast", tensor, DstT=like.dtype)

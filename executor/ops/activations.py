@@ -1,0 +1,130 @@
+"""Activation functions and biases, with the ops that compute their gradients."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from flowscope.kernels import maths
+
+from ..building.emitting import emit
+from ..building.tensor import Operation, Tensor
+from ..specs import Spec, same_dim
+from ..table import Array, ArrayModule, Rule, register
+from .elementwise import INEXACT, NUMBER, REAL, Elementwise, define
+
+_SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
+
+_activation = partial(define, takes="features:T", family=__name__)
+_backward = partial(define, takes="gradients:T features:T", family=__name__)
+
+
+def _by_input(op_type: str) -> Any:
+    return lambda x, y, g: emit(op_type, g, x)
+
+
+def _by_output(op_type: str) -> Any:
+    return lambda x, y, g: emit(op_type, g, y)
+
+
+def _linear(op_type: str) -> Any:
+    """The gradient of a backward op whose slope is piecewise constant."""
+    return lambda g, x, z, h: [emit(op_type, h, x)]
+
+
+def _selu(xp: ArrayModule, x: Array) -> Array:
+    return maths.elu(xp, x, _SELU_ALPHA) * x.dtype.type(_SELU_SCALE)
+
+
+def _selu_gradient(xp: ArrayModule, g: Array, y: Array) -> Array:
+    return g * xp.where(y < 0, y + y.dtype.type(_SELU_SCALE * _SELU_ALPHA), y.dtype.type(_SELU_SCALE))
+
+
+def _sigmoid_second(y: Tensor, g: Tensor, z: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+    return h * g * (1 - 2 * y), emit("SigmoidGrad", y, h)
+
+
+def _softplus_second(g: Tensor, x: Tensor, z: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
+    return emit("SoftplusGrad", h, x), h * z * emit("Sigmoid", -x)
+
+
+_activation("Sigmoid", INEXACT, maths.sigmoid, lambda x, y, g: emit("SigmoidGrad", y, g))
+_activation("Tanh", INEXACT, "tanh", lambda x, y, g: emit("TanhGrad", y, g))
+_activation("Relu", REAL, maths.relu, _by_output("ReluGrad"))
+_activation("Relu6", REAL, lambda xp, x: maths.clip(xp, x, 0, 6), _by_output("Relu6Grad"))
+_activation("Elu", "f", maths.elu, _by_output("EluGrad"))
+_activation("Selu", "f", _selu, _by_output("SeluGrad"))
+_activation("Softplus", "f", maths.softplus, _by_input("SoftplusGrad"))
+_activation("Softsign", "f", lambda xp, x: x / (1 + xp.abs(x)), _by_input("SoftsignGrad"))
+
+_backward("SigmoidGrad", INEXACT, lambda xp, y, g: g * y * (1 - y), _sigmoid_second)
+_backward("TanhGrad", INEXACT, lambda xp, y, g: g * (1 - y * y), lambda y, g, z, h: (-2 * h * g * y, h * (1 - y * y)))
+_backward("ReluGrad", REAL, lambda xp, g, x: maths.masked(xp, g, x > 0), _linear("ReluGrad"))
+_backward("Relu6Grad", REAL, lambda xp, g, x: maths.masked(xp, g, (x > 0) & (x < 6)), _linear("Relu6Grad"))
+_backward("EluGrad", "f", lambda xp, g, y: g * xp.minimum(y + 1, 1))
+_backward("SeluGrad", "f", _selu_gradient)
+_backward("SoftplusGrad", "f", lambda xp, g, x: g * maths.sigmoid(xp, x), _softplus_second)
+_backward("SoftsignGrad", "f", lambda xp, g, x: g / xp.square(1 + xp.abs(x)))
+
+
+@register("LeakyRelu")
+class LeakyRelu(Elementwise):
+    takes = "features:T"
+    kinds = "f"
+    alpha: float = 0.2
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        scaled, features = operands[0], operands[-1]  # the backward op scales its gradients by the features' signs
+        return xp.where(features > 0, scaled, scaled * scaled.dtype.type(self.alpha))
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [emit("LeakyReluGrad", upstream, op.inputs[-1], alpha=self.alpha)]
+
+
+@register("LeakyReluGrad")
+class LeakyReluGrad(LeakyRelu):
+    takes = "gradients:T features:T"
+
+
+class _ByChannel(Rule):
+    kinds = NUMBER
+    data_format: str = "NHWC"
+
+    @property
+    def axis(self) -> int:
+        return 1 if self.data_format.startswith("NC") else -1
+
+
+@register("BiasAdd", "BiasAddV1")
+class BiasAdd(_ByChannel):
+    takes = "value:T bias:T"
+
+    def infer(self, value: Spec, bias: Spec) -> Spec:
+        self.elementwise = self.axis == -1
+        if value.shape is None:
+            return value.alike()
+        if len(value.shape) < 2:
+            raise ValueError("the value needs at least 2 dimensions")
+        dims = list(value.shape)
+        dims[self.axis] = same_dim(dims[self.axis], bias.dims(1)[0], "the numbers of channels and of biases")
+        return value.shaped(dims)
+
+    def compute(self, xp: ArrayModule, value: Array, bias: Array) -> Array:
+        return value + (bias if self.axis == -1 else maths.by_channel(bias, value.ndim))
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [upstream, emit("BiasAddGrad", upstream, data_format=self.data_format)]
+
+
+@register("BiasAddGrad")
+class BiasAddGrad(_ByChannel):
+    takes = "out_backprop:T"
+
+    def infer(self, upstream: Spec) -> Spec:
+        return upstream.shaped([upstream.shape[self.axis] if upstream.shape else None])
+
+    def compute(self, xp: ArrayModule, upstream: Array) -> Array:
+        return maths.total(xp, upstream, tuple(i for i in range(upstream.ndim) if i != self.axis % upstream.ndim))
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [emit("BiasAdd", emit("ZerosLike", op.inputs[0]), upstream, data_format=self.data_format)]

@@ -1,0 +1,135 @@
+"""Function calls, and the functional forms of conditionals and loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from flowscope.graph import FunctionRef
+from flowscope.graph.calls import function_key
+
+from ..cells import Cell, Use
+from ..specs import Spec, either
+from ..table import Array, ArrayModule, Effect, Rule, register
+
+if TYPE_CHECKING:
+    from ..running.planner import Site
+    from ..running.program import Program
+
+
+class Calling(Rule):
+    """An op that runs other graphs, and has their effects."""
+
+    takes = "args:Tin+"
+    gives = "output"
+    effect = Effect.WRITES  # until its bodies are known
+
+    def adopt(self, *programs: Program) -> None:
+        self.programs = programs
+        self.effect = max(Effect.READS, *(program.effect for program in programs))
+
+    def uses(self, specs: Sequence[Spec]) -> Iterable[tuple[Cell, Use]]:
+        return [use for program in self.programs for use in program.uses]
+
+    def cost(self, operands: Sequence[Spec], outputs: Sequence[Spec]) -> float:
+        return max(program.cost for program in self.programs)
+
+    def infer(self, *specs: Spec) -> list[Spec]:
+        """The outputs of whichever body runs."""
+        return [either(found) for found in zip(*(program.specs for program in self.programs), strict=True)]
+
+
+@register("PartitionedCall", "StatefulPartitionedCall")
+class Call(Calling):
+    """Also an op whose type is itself the name of a function."""
+
+    f: FunctionRef | None = None
+
+    def prepare(self, site: Site, *specs: Spec) -> None:
+        self.adopt(
+            site.call(self.f or FunctionRef(function_key(self.op.dialect.domain, self.op.type), self.op.attrs), specs)
+        )
+
+    def infer(self, *specs: Spec) -> list[Spec]:
+        return self.programs[0].specs
+
+    def compute(self, xp: ArrayModule, *arguments: Array) -> list[Array]:
+        return self.programs[0](arguments)
+
+
+def _holds(condition: Array) -> bool:
+    """A scalar holds if it is not zero, and anything else if it is not empty."""
+    return bool(condition.size if condition.ndim else condition)
+
+
+@register("If", "StatelessIf")
+class If(Calling):
+    then_branch: FunctionRef
+    else_branch: FunctionRef
+
+    def prepare(self, site: Site, condition: Spec, *specs: Spec) -> None:
+        self.adopt(*(site.call(branch, specs, is_certain=False) for branch in (self.else_branch, self.then_branch)))
+
+    def compute(self, xp: ArrayModule, condition: Array, *arguments: Array) -> list[Array]:
+        return self.programs[_holds(condition)](arguments)
+
+
+@register("Case", "StatelessCase")
+class Case(Calling):
+    branches: tuple[FunctionRef, ...]
+
+    def prepare(self, site: Site, index: Spec, *specs: Spec) -> None:
+        self.adopt(*(site.call(branch, specs, is_certain=False) for branch in self.branches))
+
+    def compute(self, xp: ArrayModule, index: Array, *arguments: Array) -> list[Array]:
+        return self.programs[index.item() if 0 <= index < len(self.programs) else -1](arguments)
+
+
+@register("While", "StatelessWhile")
+class While(Calling):
+    cond: FunctionRef
+    body: FunctionRef
+
+    def prepare(self, site: Site, *specs: Spec) -> None:
+        changing = self.infer(*specs)
+        self.adopt(site.call(self.cond, changing), site.call(self.body, changing, is_certain=False))
+
+    def infer(self, *specs: Spec) -> list[Spec]:
+        return [spec if spec.cell else Spec(spec.dtype) for spec in specs]
+
+    def compute(self, xp: ArrayModule, *initial: Array) -> Any:
+        test, step = self.programs
+        values: Sequence[Array] = initial
+        while _holds(test(values)[0]):
+            values = step(values)
+        return values
+
+
+@register("FakeParam", "OptionalNone")
+class Nothing(Rule):
+    """What a branch returns in place of a value that only the other branch's gradient reads."""
+
+    takes = ""
+
+    def compute(self, xp: ArrayModule) -> None:
+        return None
+
+
+@register("OptionalFromValue")
+class OptionalFromValue(Rule):
+    def compute(self, xp: ArrayModule, *components: Array) -> tuple[Array, ...]:
+        return components
+
+
+@register("OptionalGetValue")
+class OptionalGetValue(Rule):
+    gives = "components"
+    output_types: tuple[Any, ...]
+
+    def infer(self, optional: Spec) -> list[Spec]:
+        return [Spec(dtype) for dtype in self.output_types]
+
+    def compute(self, xp: ArrayModule, optional: tuple[Array, ...] | None) -> tuple[Array, ...]:
+        if optional is None:
+            raise ValueError("the optional has no value")
+        return optional

@@ -1,0 +1,45 @@
+"""The ops that a `Saver` adds. They write and read our checkpoint files, not TensorFlow's."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .. import checkpoint
+from ..specs import Spec
+from ..table import Array, ArrayModule, Effect, Flat, register
+
+
+def _whole_names(names: Array, slices: Array) -> list[str]:
+    if any(slices.flat):
+        raise ValueError("variables that are stored in slices are not supported")
+    return [name.decode() for name in names.flat]
+
+
+@register("SaveV2")
+class Save(Flat):
+    takes = "prefix:string tensor_names:string shape_and_slices:string tensors:dtypes+"
+    gives = "nothing"
+    effect = Effect.STATEFUL
+
+    def infer(self, *specs: Spec) -> list[Spec]:
+        return []
+
+    def compute(self, xp: ArrayModule, prefix: Array, names: Array, slices: Array, *tensors: Array) -> list[Array]:
+        checkpoint.write(os.fsdecode(prefix.item()), dict(zip(_whole_names(names, slices), tensors, strict=True)))
+        return []
+
+
+@register("RestoreV2")
+class Restore(Flat):
+    takes = "prefix:string tensor_names:string shape_and_slices:string"
+    gives = "tensors"
+    effect = Effect.STATEFUL
+    dtypes: tuple[Any, ...]
+
+    def infer(self, *specs: Spec) -> list[Spec]:
+        return [Spec(dtype) for dtype in self.dtypes]
+
+    def compute(self, xp: ArrayModule, prefix: Array, names: Array, slices: Array) -> list[Array]:
+        wanted = dict(zip(_whole_names(names, slices), self.infer(), strict=True))
+        return [xp.asarray(value) for value in checkpoint.read(os.fsdecode(prefix.item()), wanted)]

@@ -1,0 +1,149 @@
+"""TensorFlow 1's control flow, and ops that only order or check others.
+
+The output of a `Switch` that is not taken is `DEAD`, and so is that of every op that a dead value reaches,
+up to a `Merge`. `running.frames` repeats the ops between `Enter` and `Exit`.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from flowscope.graph import Op
+
+from ..building.tensor import Operation, Tensor
+from ..specs import INT32, Spec, either
+from ..table import DEAD, Array, ArrayModule, Effect, Flat, Rule, register
+from .shapes import Identity
+
+
+@register("NoOp")
+class NoOp(Flat):
+    takes = ""
+    gives = "nothing"
+
+    def infer(self) -> list[Spec]:
+        return []
+
+    def compute(self, xp: ArrayModule) -> list[Array]:
+        return []
+
+
+@register("ControlTrigger")
+class ControlTrigger(NoOp):
+    survives = True
+
+
+@register("Switch", "RefSwitch")
+class Switch(Rule):
+    takes = "data:T pred:bool"
+    gives = "output_false output_true"
+    forwards = True
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        self.gives_cell = op.type == "RefSwitch"
+
+    def infer(self, data: Spec, pred: Spec) -> list[Spec]:
+        return [data, data]
+
+    def compute(self, xp: ArrayModule, data: Any, pred: Array) -> list[Any]:
+        return [DEAD, data] if pred else [data, DEAD]
+
+    def gradient(self, op: Operation, if_false: Tensor | None, if_true: Tensor | None) -> list[Tensor | None]:
+        """This is reached only from within one branch. `gradients` takes a finished cond as a whole."""
+        return [if_false if if_true is None else if_true]
+
+
+@register("Merge", "RefMerge")
+class Merge(Rule):
+    takes = "inputs:T*"
+    gives = "output value_index"
+    survives = True
+
+    def infer(self, *inputs: Spec) -> list[Spec]:
+        return [Spec() if any(spec.cell for spec in inputs) else either(inputs), Spec(INT32, ())]
+
+    def compute(self, xp: ArrayModule, *inputs: Any) -> list[Any]:
+        for index, value in enumerate(inputs):
+            if value is not DEAD:
+                return [value, INT32.type(index)]
+        return [DEAD, DEAD]
+
+
+@register("NextIteration", "LoopCond", "RefNextIteration", "RefIdentity")
+class Passage(Identity):
+    takes = "data:T"
+    idle = False
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        self.gives_cell = self.forwards = op.type in ("RefEnter", "RefIdentity")
+
+
+@register("Exit", "RefExit")
+class Exit(Passage):
+    pass
+
+
+@register("Enter", "RefEnter")
+class Enter(Passage):
+    frame_name: str
+    is_constant: bool = False
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        self.forwards = self.is_constant
+
+
+def _listed(data: tuple[Array, ...], limit: int) -> str:
+    def shown(array: Array) -> str:
+        items = [item.decode(errors="replace") if isinstance(item, bytes) else str(item) for item in array.flat[:most]]
+        return f"[{' '.join(items)}{'...' if array.size > len(items) else ''}]"
+
+    most = None if limit < 0 else limit
+    return " ".join(map(shown, data))
+
+
+@register("Assert")
+class Assert(NoOp):
+    takes = "condition:bool data:T+"
+    effect = Effect.STATEFUL
+    summarize: int = 3
+
+    def infer(self, *operands: Spec) -> list[Spec]:
+        return []
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> list[Array]:
+        if not operands[0]:
+            raise ValueError(f"assertion failed: {_listed(operands[1:], self.summarize)}")
+        return []
+
+
+@register("Print")
+class Print(Identity):
+    takes = "input:T data:U+"
+    effect = Effect.STATEFUL
+    idle = False
+    message: str = ""
+    summarize: int = 3
+
+    def infer(self, x: Spec, *data: Spec) -> Spec:
+        return x.alike()
+
+    def compute(self, xp: ArrayModule, x: Array, *data: Array) -> Array:
+        print(self.message + _listed(data, self.summarize), file=sys.stderr)
+        return x
+
+
+@register("CheckNumerics", "CheckNumericsV2")
+class CheckNumerics(Identity):
+    kinds = "f"
+    effect = Effect.STATEFUL
+    idle = False
+    message: str
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if not xp.isfinite(x).all():
+            raise ValueError(f"{self.message}: the tensor holds {'NaN' if xp.isnan(x).any() else 'Inf'}")
+        return x

@@ -1,0 +1,106 @@
+"""Matrix products."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from flowscope.kernels import maths
+
+from ..building.emitting import emit, emit_op, shape_of
+from ..building.tensor import Operation, Tensor
+from ..specs import Spec, broadcast, same_dim
+from ..table import Array, ArrayModule, Rule, register
+from .elementwise import NUMBER
+
+MULTIPLY_ADDS_PER_NANOSECOND = 40
+
+
+@register("MatMul")
+class MatMul(Rule):
+    takes = "a:T b:T"
+    kinds = NUMBER
+    transpose_a: bool = False
+    transpose_b: bool = False
+
+    @property
+    def flips(self) -> tuple[bool, bool]:
+        return self.transpose_a, self.transpose_b
+
+    def product(self, a: Tensor, b: Tensor, flip_a: bool, flip_b: bool) -> Tensor:
+        return emit("MatMul", a, b, transpose_a=flip_a, transpose_b=flip_b)
+
+    def infer(self, a: Spec, b: Spec) -> Spec:
+        rows, inner = a.dims(2)[:: -1 if self.flips[0] else 1]
+        other, columns = b.dims(2)[:: -1 if self.flips[1] else 1]
+        same_dim(inner, other, "the inner sizes")
+        return a.shaped((rows, columns))
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        if a.ndim != 2 or b.ndim != 2:
+            raise ValueError(f"expected two matrices, but got shapes {a.shape} and {b.shape}")
+        return maths.matmul(xp, a.T if self.transpose_a else a, b.T if self.transpose_b else b)
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        (a, b), (flip_a, flip_b) = op.inputs, self.flips
+        by_a = self.product(b, upstream, flip_b, True) if flip_a else self.product(upstream, b, False, not flip_b)
+        by_b = self.product(upstream, a, True, flip_a) if flip_b else self.product(a, upstream, not flip_a, False)
+        return [by_a, by_b]
+
+    def cost(self, operands: Sequence[Spec], outputs: Sequence[Spec]) -> float:
+        inner = operands[0].shape[-2 if self.flips[0] else -1] if operands[0].shape else 0
+        return (outputs[0].size or 0) * (inner or 0) / MULTIPLY_ADDS_PER_NANOSECOND
+
+
+@register("BatchMatMulV2", "BatchMatMul", "BatchMatMulV3")
+class BatchMatMul(MatMul):
+    takes = "x:T y:T"
+    adj_x: bool = False
+    adj_y: bool = False
+
+    @property
+    def flips(self) -> tuple[bool, bool]:
+        return self.adj_x, self.adj_y
+
+    def product(self, a: Tensor, b: Tensor, flip_a: bool, flip_b: bool) -> Tensor:
+        return emit("BatchMatMulV2", a, b, adj_x=flip_a, adj_y=flip_b)
+
+    def infer(self, a: Spec, b: Spec) -> Spec:
+        if a.shape is None or b.shape is None:
+            return a.shaped(None)
+        matrix = super().infer(a.shaped(a.shape[-2:]), b.shaped(b.shape[-2:])).dims(2)
+        return a.shaped((broadcast(a.shape[:-2], b.shape[:-2]) or ()) + matrix)
+
+    def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
+        a, b = (x.swapaxes(-1, -2).conj() if flip else x for x, flip in zip((a, b), self.flips, strict=True))
+        return maths.matmul(xp, a, b)
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        shapes = [shape_of(operand) for operand in op.inputs]
+        axes = emit_op("BroadcastGradientArgs", *(shape[:-2] for shape in shapes)).outputs
+        parts = zip(super().gradient(op, upstream), axes, shapes, strict=True)
+        return [emit("Reshape", emit("Sum", part, summed), shape) for part, summed, shape in parts]
+
+
+@register("Einsum")
+class Einsum(Rule):
+    takes = "inputs:T*"
+    kinds = NUMBER
+    equation: str
+
+    def infer(self, *operands: Spec) -> Spec:
+        return operands[0].shaped(None)
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        return xp.einsum(self.equation, *operands, optimize=True)
+
+
+@register("MatrixBandPart")
+class MatrixBandPart(Rule):
+    takes = "input:T num_lower:Tindex num_upper:Tindex"
+
+    def infer(self, x: Spec, lower: Spec, upper: Spec) -> Spec:
+        return x.alike()
+
+    def compute(self, xp: ArrayModule, x: Array, lower: Array, upper: Array) -> Array:
+        x = x if lower < 0 else xp.triu(x, -lower.item())
+        return x if upper < 0 else xp.tril(x, upper.item())

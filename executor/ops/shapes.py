@@ -1,0 +1,375 @@
+"""Constants, placeholders, and ops that tell or change a tensor's shape."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from flowscope.graph import Op
+
+from ..building.emitting import emit, fixed_value, shape_of
+from ..building.tensor import Operation, Tensor
+from ..specs import INT32, Dims, Spec, axis_in, broadcast, fits, ints, product, shown, sizes
+from ..table import Array, ArrayModule, Flat, Rule, register
+from .containers import TensorList
+from .elementwise import unbroadcast
+
+if TYPE_CHECKING:
+    from ..running.planner import Site
+
+
+@register("Const", "HostConst")
+class Const(Flat):
+    takes = ""
+    value: Any
+
+    def prepare(self, site: Site) -> None:
+        self.array = site.kept(self.decode)
+
+    def decode(self) -> Array:
+        array = self.value.numpy().view()
+        array.flags.writeable = False
+        return array
+
+    def infer(self) -> Spec:
+        return Spec.of(self.array if hasattr(self, "array") else self.decode())
+
+    def compute(self, xp: ArrayModule) -> Array:
+        return xp.asarray(self.array)
+
+
+@register("Placeholder", "PlaceholderV2")
+class Placeholder(Flat):
+    """It is always fed, and so never computed."""
+
+    takes = ""
+    dtype: Any
+    shape: Dims | None = None
+
+    def infer(self) -> Spec:
+        return Spec(self.dtype, self.shape)
+
+
+@register("Identity", "Snapshot", "DebugIdentityV2")
+class Identity(Rule):
+    takes = "input:T"
+    idle = True
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        # In TensorFlow a variable's `read` shares its memory, and so shows the updates that its consumer waits for.
+        self.forwards = op.type == "Identity" and op.name.endswith("/read") and not op.controls
+
+    def infer(self, x: Spec) -> Spec:
+        return x
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [upstream]
+
+
+@register("StopGradient")
+class StopGradient(Flat, Identity):
+    pass
+
+
+@register("PreventGradient")
+class PreventGradient(Identity):
+    gradient = Rule.gradient
+
+
+@register("PlaceholderWithDefault")
+class PlaceholderWithDefault(Identity):
+    takes = "input:dtype"
+    shape: Dims | None = None
+
+    def infer(self, x: Spec) -> Spec:
+        if not fits(x.shape, self.shape):
+            raise ValueError(f"the default does not have the shape {shown(self.shape)}")
+        return x.shaped(self.shape)
+
+
+@register("EnsureShape")
+class EnsureShape(Identity):
+    idle = False
+    shape: Dims | None
+
+    def infer(self, x: Spec) -> Spec:
+        return x.narrowed(self.shape)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.infer(Spec(x.dtype, x.shape))
+        return x
+
+
+@register("IdentityN")
+class IdentityN(Rule):
+    takes = "input:T+"
+    gives = "output"
+
+    def infer(self, *specs: Spec) -> Any:
+        return specs
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Any:
+        return operands
+
+
+@register("ShapeN")
+class ShapeN(Flat):
+    takes = "input:T*"
+    gives = "output"
+    out_type: Any = INT32
+
+    def infer(self, *specs: Spec) -> Any:
+        return [
+            Spec(self.out_type, (None,)) if x.shape is None else Spec.listing(self.out_type, x.shape) for x in specs
+        ]
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Any:
+        return [xp.asarray(x.shape, self.out_type) for x in operands]
+
+
+@register("Shape")
+class Shape(ShapeN):
+    takes = "input:T"
+    gives = ""
+
+    def infer(self, *specs: Spec) -> Any:
+        return super().infer(*specs)[0]
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Any:
+        return super().compute(xp, *operands)[0]
+
+
+@register("Size", "Rank")
+class Size(Flat):
+    takes = "input:T"
+    out_type: Any = INT32
+
+    def infer(self, x: Spec) -> Spec:
+        return Spec.listing(self.out_type, x.size if self.op.type == "Size" else x.rank)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.asarray(x.size if self.op.type == "Size" else x.ndim, self.out_type)
+
+
+@register("Fill")
+class Fill(Rule):
+    takes = "dims:index_type value:T"
+
+    def infer(self, dims: Spec, value: Spec) -> Spec:
+        value.dims(0)
+        return value.shaped(sizes(dims))
+
+    def compute(self, xp: ArrayModule, dims: Array, value: Array) -> Array:
+        return xp.full(ints(dims), value, value.dtype)
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor | None]:
+        return [None, emit("Sum", emit("Reshape", upstream, [-1]), 0)]
+
+
+@register("ZerosLike", "OnesLike")
+class Like(Flat):
+    def infer(self, x: Spec) -> Spec:
+        return x.alike()
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        if isinstance(x, TensorList):
+            return x.zeros()
+        if x is None or isinstance(x, tuple):  # an optional
+            return x
+        return xp.full(x.shape, b"" if x.dtype.kind == "O" else self.op.type == "OnesLike", x.dtype)
+
+
+@register("Range")
+class Range(Flat):
+    takes = "start:Tidx limit:Tidx delta:Tidx"
+
+    def infer(self, start: Spec, limit: Spec, delta: Spec) -> Spec:
+        values = [spec.value for spec in (start, limit, delta)]
+        return start.shaped([None if any(value is None for value in values) else self.length(*values)])
+
+    def length(self, start: Array, limit: Array, delta: Array) -> int:
+        if delta == 0 or (start > limit if delta > 0 else start < limit):
+            raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
+        if start.dtype.kind == "i":
+            return len(range(start.item(), limit.item(), delta.item()))
+        return math.ceil((limit - start) / delta)
+
+    def compute(self, xp: ArrayModule, start: Array, limit: Array, delta: Array) -> Array:
+        return start + xp.arange(self.length(start, limit, delta), dtype=start.dtype) * delta
+
+
+@register("LinSpace")
+class LinSpace(Flat):
+    takes = "start:T stop:T num:Tidx"
+    kinds = "f"
+
+    def infer(self, start: Spec, stop: Spec, count: Spec) -> Spec:
+        return start.shaped(sizes(count))
+
+    def compute(self, xp: ArrayModule, start: Array, stop: Array, count: Array) -> Array:
+        return xp.linspace(start.item(), stop.item(), count.item(), dtype=start.dtype)
+
+
+class Reshaping(Rule):
+    """The elements stay in their order."""
+
+    idle_if_same_shape = True
+    moves = slice(1)
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [emit("Reshape", upstream, shape_of(op.inputs[0]))]
+
+
+@register("Reshape")
+class Reshape(Reshaping):
+    takes = "tensor:T shape:Tshape"
+
+    def infer(self, x: Spec, shape: Spec) -> Spec:
+        dims = shape.entries
+        if dims is None:
+            return x.shaped(None)
+        if dims.count(-1) > 1 or any((dim or 0) < -1 for dim in dims):
+            raise ValueError(f"{shown(dims)} is not a shape; one size may be -1")
+        rest, free = product([dim for dim in dims if dim != -1]), None
+        if x.size is not None and rest is not None:
+            free = x.size // rest if rest and -1 in dims else 1
+            if free * rest != x.size:
+                raise ValueError(f"{x.size} elements cannot have the shape {shown(dims)}")
+            free = free if rest else None
+        return x.shaped(free if dim == -1 else dim for dim in dims)
+
+    def compute(self, xp: ArrayModule, x: Array, shape: Array) -> Array:
+        dims = ints(shape)
+        if not x.size and 0 in dims and -1 in dims:  # NumPy finds this ambiguous; TensorFlow ignores the zeros
+            dims[dims.index(-1)] = math.prod(filter(None, x.shape)) // -math.prod(filter(None, dims))
+        return x.reshape(dims)
+
+
+@register("ExpandDims")
+class ExpandDims(Reshaping):
+    takes = "input:T dim:Tdim"
+
+    def infer(self, x: Spec, axis: Spec) -> Spec:
+        if x.shape is None or axis.integer is None:
+            return x.shaped(None)
+        at = axis_in(axis.integer, len(x.shape) + 1)
+        return x.shaped((*x.shape[:at], 1, *x.shape[at:]))
+
+    def compute(self, xp: ArrayModule, x: Array, axis: Array) -> Array:
+        return xp.expand_dims(x, axis.item())
+
+
+@register("Squeeze")
+class Squeeze(Reshaping):
+    takes = "input:T"
+    squeeze_dims: tuple[int, ...] = ()
+
+    def infer(self, x: Spec) -> Spec:
+        if x.shape is None or not self.squeeze_dims:
+            return x.shaped(None if x.shape is None or None in x.shape else (dim for dim in x.shape if dim != 1))
+        gone = {axis_in(axis, len(x.shape)) for axis in self.squeeze_dims}
+        if any(x.shape[axis] not in (1, None) for axis in gone):
+            raise ValueError(f"the axes {list(self.squeeze_dims)} must have size 1")
+        return x.shaped(dim for axis, dim in enumerate(x.shape) if axis not in gone)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x.squeeze(self.squeeze_dims or None)
+
+
+@register("Transpose")
+class Transpose(Rule):
+    takes = "x:T perm:Tperm"
+
+    def infer(self, x: Spec, order: Spec) -> Spec:
+        if order.value is None:
+            return x.shaped(None if x.shape is None else [None] * len(x.shape))
+        dims = x.dims(order.value.size)
+        axes = [axis_in(axis, len(dims)) for axis in ints(order.value)]
+        if len(set(axes)) != len(axes):
+            raise ValueError(f"{axes} is not an order of the axes")
+        return x.shaped(dims[axis] for axis in axes)
+
+    def compute(self, xp: ArrayModule, x: Array, order: Array) -> Array:
+        return x.transpose(ints(order))
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        order = op.inputs[1]
+        known = fixed_value(order)
+        inverse = emit("InvertPermutation", order) if known is None else np.argsort(known % max(len(known), 1))
+        return [emit("Transpose", upstream, inverse)]
+
+
+@register("InvertPermutation")
+class InvertPermutation(Flat):
+    def infer(self, x: Spec) -> Spec:
+        return x.alike()
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return xp.argsort(x % max(x.size, 1)).astype(x.dtype)
+
+
+@register("BroadcastTo")
+class BroadcastTo(Rule):
+    takes = "input:T shape:Tidx"
+    idle_if_same_shape = True
+
+    def infer(self, x: Spec, shape: Spec) -> Spec:
+        if not fits(broadcast(x.shape, sizes(shape)), sizes(shape)):
+            raise ValueError(f"it does not broadcast to {shown(sizes(shape))}")
+        return x.shaped(sizes(shape))
+
+    def compute(self, xp: ArrayModule, x: Array, shape: Array) -> Array:
+        return xp.broadcast_to(x, ints(shape))
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [unbroadcast(upstream, op.inputs[0], op.outputs[0])]
+
+
+@register("Tile")
+class Tile(Rule):
+    takes = "input:T multiples:Tmultiples"
+    idle_if_same_shape = True
+
+    def infer(self, x: Spec, multiples: Spec) -> Spec:
+        counts = sizes(multiples)
+        return x.shaped(None if counts is None else map(product, zip(x.dims(len(counts)), counts, strict=True)))
+
+    def compute(self, xp: ArrayModule, x: Array, multiples: Array) -> Array:
+        pairs = list(zip(x.shape, ints(multiples), strict=True))
+        if all(1 in pair for pair in pairs):
+            return xp.broadcast_to(x, [dim * count for dim, count in pairs])
+        return xp.tile(x, ints(multiples))
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        x, multiples = op.inputs
+        pairs = emit("Pack", [emit("Cast", multiples, DstT=INT32), shape_of(x)], axis=1)
+        apart = emit("Reshape", upstream, emit("Reshape", pairs, [-1]))
+        return [emit("Sum", apart, emit("Range", 0, emit("Size", pairs), 2))]
+
+
+@register("DepthToSpace", "SpaceToDepth")
+class Blocks(Rule):
+    takes = "input:T"
+    block_size: int
+    data_format: str = "NHWC"
+
+    def infer(self, x: Spec) -> Spec:
+        return x.shaped([None] * 4)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        is_last, size = self.data_format == "NHWC", self.block_size
+        x = x if is_last else xp.moveaxis(x, 1, -1)
+        batch, rows, columns, _ = x.shape
+        if self.op.type == "DepthToSpace":
+            x = x.reshape(batch, rows, columns, size, size, -1).swapaxes(2, 3)
+            x = x.reshape(batch, rows * size, columns * size, -1)
+        else:
+            x = x.reshape(batch, rows // size, size, columns // size, size, -1).swapaxes(2, 3)
+            x = x.reshape(batch, rows // size, columns // size, -1)
+        return x if is_last else xp.moveaxis(x, -1, 1)

@@ -1,0 +1,1 @@
+"""From a graph, fetches and feeds to values: prune, plan, simplify, schedule and run."""

@@ -1,0 +1,138 @@
+"""Compile a graph for one set of fetches and feeds. The stages read in order in `Site.plan`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from flowscope.graph import FunctionRef, Graph, LimitError, Source
+from flowscope.graph.roles import TENSORFLOW
+
+from ..cells import Cell
+from ..errors import InvalidArgumentError, NotFoundError
+from ..specs import ABSENT, Shape, Spec
+from ..table import Effect
+from .frames import collapse_loops
+from .fusion import fuse
+from .program import Program
+from .pruning import prune, rule_class
+from .simplify import sweep
+from .wiring import Wiring
+
+T = TypeVar("T")
+
+_DEEPEST_CALLS = 64
+
+
+@dataclass
+class State:
+    """What a session keeps from one run to the next."""
+
+    optimize: bool
+    cells: dict[Hashable, Cell] = field(default_factory=dict)
+    kept: dict[Hashable, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Planning:
+    """What the graphs of one plan share. The plan holds for as long as the variables have the `assumed` shapes."""
+
+    state: State
+    functions: Mapping[str, Graph]
+    assumed: dict[Cell, Shape] = field(default_factory=dict)
+    bodies: dict[Hashable, Program] = field(default_factory=dict)
+    may_reshape: bool = False
+
+
+@dataclass
+class Site:
+    """A graph being planned, as its rules see it. If it is not certain to run, faulty ops fail only when they do."""
+
+    planning: Planning
+    graph: Graph
+    bound: Mapping[str, Any] | None = None
+    is_certain: bool = True
+    depth: int = 0
+    op_name: str = ""
+
+    def plan(self, given: Mapping[Source, Spec], results: Sequence[Source], targets: Sequence[str]) -> Program:
+        """A program from the values of `given` to those of `results`, which also runs the targets."""
+        planning, optimize = self.planning, self.planning.state.optimize
+        roots = [*(source.op for source in results if source not in given), *targets]
+        rules = prune(self.graph, roots, given, planning.functions, self.bound)
+        planning.may_reshape |= any(r.op.type == "Assign" and r.settings.get("validate_shape") is False for r in rules)
+        wiring = Wiring(self, given, optimize)
+        for rule in rules:
+            self.op_name = rule.op.name
+            wiring.add(rule)
+        outputs = [wiring.tensor(source) if self.depth else wiring.value(source) for source in results]
+        steps, returns, ends = wiring.steps, wiring.returns(), wiring.tokens(targets)
+        if optimize:
+            kept = [*outputs, *returns.values()]
+            steps = fuse(sweep(steps, kept if self.depth else kept + ends, ends), kept)
+        return Program(collapse_loops(steps, returns), wiring.parameters, outputs)
+
+    def kept(self, make: Callable[[], T]) -> T:
+        """What the current op keeps for as long as the session is open."""
+        kept, key = self.planning.state.kept, (self.graph if self.depth else None, self.op_name, repr(self.bound))
+        if key not in kept:
+            kept[key] = make()
+        found: T = kept[key]
+        return found
+
+    def cell(self, key: Hashable, name: str) -> Cell:
+        return self.planning.state.cells.setdefault(key, Cell(name))
+
+    def shape_of(self, cell: Cell) -> Shape:
+        return None if self.planning.may_reshape else self.planning.assumed.setdefault(cell, cell.shape)
+
+    def call(self, function: FunctionRef, specs: Sequence[Spec], is_certain: bool = True) -> Program:
+        """The program of a function for these arguments."""
+        body = self.planning.functions.get(function.name)
+        if body is None:
+            raise NotFoundError(f"{self.op_name!r} calls {function.name!r}, which is not in the graph's library")
+        return self._body(body, {**body.defaults, **function.attrs}, specs, {}, is_certain)
+
+    def subgraph(self, body: Graph, specs: Sequence[Spec], outer: Mapping[Source, Spec]) -> Program:
+        """The program of a branch or a loop's body. It takes its parameters, and then the tensors of `outer`."""
+        inward = {source._replace(outer=source.outer + 1): spec for source, spec in outer.items()}
+        return self._body(body, self.bound, specs, inward, is_certain=False)
+
+    def _body(
+        self,
+        body: Graph,
+        bound: Mapping[str, Any] | None,
+        specs: Sequence[Spec],
+        outer: Mapping[Source, Spec],
+        is_certain: bool,
+    ) -> Program:
+        if self.depth >= _DEEPEST_CALLS:
+            raise LimitError(f"{self.op_name!r} calls itself, or calls nest deeper than the limit of {_DEEPEST_CALLS}")
+        if len(specs) > len(body.parameters):
+            raise InvalidArgumentError(f"{self.op_name!r} passes {len(specs)} arguments to a body that takes fewer")
+        passed, absent = body.parameters[: len(specs)], body.parameters[len(specs) :]
+        given = {**dict(zip(map(Source, passed), specs, strict=True)), **outer}
+        given |= dict.fromkeys(map(Source, absent), ABSENT)
+        site = Site(self.planning, body, bound, is_certain and self.is_certain, self.depth + 1)
+        key = (body, repr(bound), site.is_certain, *map(_key, given.values()))
+        if key not in self.planning.bodies:
+            self.planning.bodies[key] = site.plan(given, body.results, site._effects())
+        return self.planning.bodies[key]
+
+    def _effects(self) -> list[str]:
+        """The ops of a TensorFlow function that run whether or not its results need them."""
+        ops = [op for op in self.graph.ops if op.dialect == TENSORFLOW]
+        if not ops:
+            return []
+        from flowscope.graph.formats.tf_protos import FunctionDef
+
+        listed = set(FunctionDef.FromString(self.graph.extras).control_ret.values())
+        rules = (rule_class(op, self.planning.functions) for op in ops)
+        pairs = zip(ops, rules, strict=True)
+        return [op.name for op, rule in pairs if op.name in listed or (rule and rule.effect >= Effect.STATEFUL)]
+
+
+def _key(spec: Spec) -> Hashable:
+    is_plain = spec.value is None and spec.partial is None and spec is not ABSENT
+    return (spec.dtype, spec.shape, spec.cell) if is_plain else spec

@@ -1,0 +1,123 @@
+"""Steps put in order and bound to numbered slots, ready to run again and again."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from ..cells import Cell, Use
+from ..errors import InvalidArgumentError
+from ..table import DEAD, Effect
+from .stretches import HEAVY, Action, Stretch, stretch_of
+from .steps import UNKNOWN, Step, Value
+
+
+class Program:
+    """A function from the parameters' values to the results'."""
+
+    def __init__(self, steps: Sequence[Step], parameters: Sequence[Value], results: Sequence[Value]) -> None:
+        made = {value for step in steps for value in step.outputs}.union(parameters)
+        for value in results:
+            if value not in made and value.fixed is UNKNOWN:
+                raise InvalidArgumentError("a tensor inside a loop cannot be fetched; return it from the loop")
+        self.steps = steps = _in_order(steps)
+        working = [step for step in steps if not step.is_barrier]
+        self.specs = [value.spec for value in results]
+        self.effect = max((step.rule.effect for step in working), default=Effect.PURE)
+        self.cost = sum(step.cost for step in working)
+        self.is_heavy = any(step.cost >= HEAVY for step in working)
+        uses = [use for step in working for use in step.rule.uses([value.spec for value in step.inputs])]
+        uses += [(value.spec.cell, Use.NEEDS) for value in results if value.is_reference and value.spec.cell]
+        self.uses: list[tuple[Cell, Use]] = list(dict(reversed(uses)).items())[::-1]  # the first of each variable
+
+        slots: dict[Value, int] = defaultdict(lambda: len(slots))
+        slots.update((value, slot) for slot, value in enumerate(parameters))
+        self._results = _getter([slots[value] for value in results])
+        actions = {step: _bound(step, slots) for step in working}
+        last_uses = {value: step for step in working for value in (*step.outputs, *_read_by(step))}
+        for value in results:
+            last_uses.pop(value, None)
+        self._stretches: list[Stretch] = [
+            stretch_of(list(part), actions, slots, last_uses, may_overlap=not is_writing)
+            for is_writing, part in groupby(steps, _is_writing)
+        ]
+        self._blank = [None if value.fixed is UNKNOWN else value.fixed for value in slots]
+
+    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        values = self._blank.copy()
+        values[: len(arguments)] = arguments
+        for stretch in self._stretches:
+            stretch(values)
+        return list(self._results(values))
+
+
+def _is_writing(step: Step) -> bool:
+    return step.rule.effect == Effect.WRITES
+
+
+def _read_by(step: Step) -> list[Value]:
+    return step.waits_for if step.is_guarded else step.inputs
+
+
+def _in_order(steps: Sequence[Step]) -> list[Step]:
+    """Whatever can run before a write does, and so sees the old value. Writes keep the order they were built in."""
+    makers = {value: index for index, step in enumerate(steps) for value in step.outputs}
+    waits = [{makers[value] for value in step.waits_for if value in makers} for step in steps]
+    followers: list[list[int]] = [[] for _ in steps]
+    for index, earlier in enumerate(waits):
+        for maker in earlier:
+            followers[maker].append(index)
+    ranks = [(step.position if _is_writing(step) else -1, index) for index, step in enumerate(steps)]
+    ready, order = sorted(rank for rank, earlier in zip(ranks, waits, strict=True) if not earlier), []
+    while ready:
+        _, index = heapq.heappop(ready)
+        order.append(steps[index])
+        for follower in followers[index]:
+            waits[follower].remove(index)
+            if not waits[follower]:
+                heapq.heappush(ready, ranks[follower])
+    if len(order) < len(steps):
+        stuck = next(step for step, earlier in zip(steps, waits, strict=True) if earlier)
+        raise InvalidArgumentError(f"{stuck.rule.op.name!r} needs the result of a loop that in turn waits for it")
+    return order
+
+
+def _getter(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
+    if len(slots) > 1:
+        return itemgetter(*slots)
+    return itemgetter(slice(slots[0], slots[0] + 1) if slots else slice(0))
+
+
+def _bound(step: Step, slots: dict[Value, int]) -> Action:
+    compute, operands = partial(step.rule.compute, np), _getter([slots[value] for value in step.inputs])
+    outputs = [slots[value] for value in step.outputs]
+    first = outputs[0]
+
+    def single(values: list[Any]) -> None:
+        values[first] = compute(*operands(values))
+
+    def several(values: list[Any]) -> None:
+        for slot, result in zip(outputs, compute(*operands(values)), strict=False):
+            values[slot] = result
+
+    action = several if step.rule.gives else single
+    if not step.is_guarded or step.rule.survives:
+        return action
+    guards = [slots[value] for value in step.waits_for if value.conditions]
+
+    def guarded(values: list[Any]) -> None:
+        for guard in guards:
+            if values[guard] is DEAD:
+                for slot in outputs:
+                    values[slot] = DEAD
+                return
+        action(values)
+
+    return guarded

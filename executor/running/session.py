@@ -1,0 +1,118 @@
+"""Sessions, which hold the variables' values and run the graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, Self
+
+from flowscope import graph as model
+
+from .. import nests
+from ..building.graph import Graph, get_default_graph
+from ..building.tensor import sessions
+from ..errors import DTypeError, InvalidArgumentError, SessionError
+from .names import Built, Loaded
+from .planner import State
+from .program import Program
+from .request import Request
+
+_MOST_REQUESTS = 256
+
+
+class Session:
+    """Runs a graph that was built with this package or read by `flowscope.load`; by default, the default graph.
+
+    Args:
+        target: the graph may stand here.
+        config: a `ConfigProto`, of which only `allow_soft_placement` has an effect.
+        optimize: whether plans fold constants, share equal ops and fuse elementwise chains.
+    """
+
+    def __init__(self, target: Any = "", graph: Any = None, config: Any = None, *, optimize: bool = True) -> None:
+        if isinstance(target, Graph | model.Graph) and graph is None:
+            target, graph = "", target
+        if target or not isinstance(graph, Graph | model.Graph | None):
+            raise DTypeError(f"a session runs a graph, such as flowscope.load gives, not {target or graph!r:.80}")
+        self.graph: Any = get_default_graph() if graph is None else graph
+        self._names = Built(self.graph) if isinstance(self.graph, Graph) else Loaded(self.graph)
+        self._state: State | None = State(optimize)
+        self._is_soft = isinstance(self._names, Loaded) or bool(config and config.allow_soft_placement)
+        self._requests: dict[Any, Request] = {}
+        self._defaults = ExitStack()
+
+    @property
+    def graph_def(self) -> Any:
+        """The graph as a `GraphDef` message."""
+        return self.graph.as_graph_def() if isinstance(self.graph, Graph) else model.to_graphdef(self.graph)
+
+    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+        """Compute tensors and run ops, given as such or by name, in lists, tuples and dicts at any depth.
+
+        The result has the same nesting, with an array or a scalar for each tensor and None for each op.
+        `feed_dict` gives values to placeholders, or to any other tensors.
+
+        Raises:
+            OpError: if the run fails. A missing feed, an uninitialised variable or an unsupported op is found first.
+        """
+        if self._state is None:
+            raise SessionError("the session is closed")
+        leaves, feeds = nests.leaves(fetches), _flat(feed_dict or {})
+        key = (len(leaves), *leaves, *feeds)
+        try:
+            request = self._requests.get(key)
+        except TypeError:
+            request = None  # making one names the fetch that is wrong
+        if request is None:
+            request = Request(self._names, self._state, leaves, feeds, self._check_devices)
+            if len(self._requests) >= _MOST_REQUESTS:
+                self._requests.clear()
+            self._requests[key] = request
+        return nests.packed(fetches, request.run(feeds.values()))
+
+    def _check_devices(self, program: Program) -> None:
+        for op in () if self._is_soft else (step.rule.op for step in program.steps):
+            if op.device and not op.device.startswith("/device:CPU:"):
+                problem = f"{op.name!r} is placed on {op.device}, but there is only the CPU"
+                raise InvalidArgumentError(f"{problem}; pass config=ConfigProto(allow_soft_placement=True) to use it")
+
+    def as_default(self) -> AbstractContextManager[Session]:
+        """Within this block, `Tensor.eval` and `Operation.run` use this session. It stays open afterwards."""
+        return sessions.using(self)
+
+    def close(self) -> None:
+        """Free the variables and the plans."""
+        self._state = None
+        self._requests.clear()
+        self._defaults.close()
+
+    def __enter__(self) -> Self:
+        if isinstance(self.graph, Graph):
+            self._defaults.enter_context(self.graph.as_default())
+        self._defaults.enter_context(self.as_default())
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class InteractiveSession(Session):
+    """A session that is the default from when it is made until it is closed."""
+
+    def __init__(self, target: Any = "", graph: Any = None, config: Any = None, *, optimize: bool = True) -> None:
+        super().__init__(target, graph, config, optimize=optimize)
+        if isinstance(self.graph, Graph) and self.graph is not get_default_graph():
+            self._defaults.enter_context(self.graph.as_default())
+        self._defaults.enter_context(self.as_default())
+
+
+def _flat(feeds: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """A key may be a tuple of tensors, with a value for each."""
+    if not isinstance(feeds, Mapping):
+        raise DTypeError(f"feed_dict must be a dict from tensors or names to values, not {type(feeds).__name__}")
+    if not any(isinstance(key, tuple) for key in feeds):
+        return feeds
+    try:
+        return dict(zip(nests.leaves(list(feeds)), nests.leaves_like(list(feeds), list(feeds.values())), strict=True))
+    except ValueError as error:
+        raise DTypeError(f"a tuple of tensors in feed_dict needs a value for each: {error}") from None
