@@ -27,9 +27,9 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     """The dtype of a name as the graph model spells it."""
     if name in _NAMED:
         return _NAMED[name]
-    spelled = name.replace("float8e", "float8_e").replace("float4e", "float4_e").replace("e8m0", "e8m0fnu")
+    spelled = name.replace("float8e", "float8_e").replace("float4e2m1", "float4_e2m1fn").replace("_e8m0", "_e8m0fnu")
     try:
-        return np.dtype(getattr(ml_dtypes, spelled, name))
+        return np.dtype(getattr(ml_dtypes, name, None) or getattr(ml_dtypes, spelled, name))
     except TypeError:
         raise DTypeError(f"the executor has no dtype {name!r}") from None
 

@@ -63,7 +63,8 @@ def clip(xp: Any, x: Array, low: Array, high: Array) -> Array:
 
 
 def masked(xp: Any, x: Array, mask: Array) -> Array:
-    return x * mask
+    """Zero where the mask is false, even in place of NaN. Multiplying the bits is much faster than `where`."""
+    return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)
 
 
 def relu(xp: Any, x: Array) -> Array:
@@ -145,17 +146,22 @@ def running(xp: Any, function: str, x: Array, axis: int, exclusive: bool, revers
 def softmax(xp: Any, logits: Array, axis: int) -> Array:
     if not logits.size:
         return logits
-    weights = widened(logits) - logits.max(axis, keepdims=True)  # shifted against overflow
+    weights = logits - logits.max(axis, keepdims=True)  # shifted against overflow
     xp.exp(weights, out=weights)
-    weights /= weights.sum(axis, keepdims=True)
-    return weights.astype(logits.dtype, copy=False)
+    weights /= widened(weights).sum(axis, keepdims=True).astype(weights.dtype, copy=False)
+    return weights
 
 
 def log_softmax(xp: Any, logits: Array, axis: int) -> Array:
     if not logits.size:
         return logits
     shifted = widened(logits) - logits.max(axis, keepdims=True)
-    return (shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))).astype(logits.dtype, copy=False)
+    # The peak's weight of 1 stays out of the sum, where it would swallow the others if they are tiny.
+    is_peak = shifted == 0
+    others = (xp.exp(shifted) - is_peak).sum(axis, keepdims=True) + (
+        is_peak.sum(axis, shifted.dtype, keepdims=True) - 1
+    )
+    return (shifted - xp.log1p(others)).astype(logits.dtype, copy=False)
 
 
 def band_sum(xp: Any, x: Array, before: int, after: int) -> Array:

@@ -17,14 +17,14 @@ def _with_zeros(op: Operation, upstream: Sequence[Tensor | None]) -> list[Tensor
     return [emit("ZerosLike", out) if given is None else given for out, given in zip(op.outputs, upstream, strict=True)]
 
 
-def _resized(x: Spec, axis: int | None, size: int | None) -> Spec:
+def resized(x: Spec, axis: int | None, size: int | None) -> Spec:
     if x.shape is None or axis is None:
         return x.shaped(None if x.shape is None else [None] * len(x.shape))
     at = axis_in(axis, len(x.shape))
     return x.shaped((*x.shape[:at], size, *x.shape[at + 1 :]))
 
 
-def _length(x: Spec, axis: int | None) -> int | None:
+def length_along(x: Spec, axis: int | None) -> int | None:
     return None if x.shape is None or axis is None else x.shape[axis_in(axis, len(x.shape))]
 
 
@@ -57,7 +57,7 @@ class Unpack(Rule):
     axis: int = 0
 
     def infer(self, x: Spec) -> list[Spec]:
-        if _length(x, self.axis) not in (self.num, None):
+        if length_along(x, self.axis) not in (self.num, None):
             raise ValueError(f"axis {self.axis} does not have {self.num} entries")
         if x.shape is None:
             return [x.alike()] * self.num
@@ -80,9 +80,9 @@ class ConcatV2(Rule):
 
     def infer(self, *operands: Spec) -> Spec:
         values, axis = operands[:-1], operands[-1].integer
-        lengths = [_length(value, axis) for value in values]
-        shape = reduce(merged, (_resized(value, axis, None).shape for value in values))
-        return _resized(values[0].shaped(shape), axis, None if None in lengths else sum(filter(None, lengths)))
+        lengths = [length_along(value, axis) for value in values]
+        shape = reduce(merged, (resized(value, axis, None).shape for value in values))
+        return resized(values[0].shaped(shape), axis, None if None in lengths else sum(filter(None, lengths)))
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
         return xp.concatenate(operands[:-1], operands[-1].item())
@@ -139,7 +139,7 @@ class SplitV(Rule):
 
     def infer(self, *operands: Spec) -> list[Spec]:
         x, wanted, axis = operands
-        return [_resized(x, axis.integer, size) for size in self.lengths(_length(x, axis.integer), wanted.entries)]
+        return [resized(x, axis.integer, size) for size in self.lengths(length_along(x, axis.integer), wanted.entries)]
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Any:
         x, wanted, axis = operands
@@ -157,10 +157,10 @@ class Split(Rule):
     num_split: int
 
     def infer(self, axis: Spec, x: Spec) -> list[Spec]:
-        whole = _length(x, axis.integer)
+        whole = length_along(x, axis.integer)
         if self.num_split < 1 or (whole or 0) % self.num_split:
             raise ValueError(f"{whole} cannot be split into {self.num_split} equal parts")
-        return [_resized(x, axis.integer, whole and whole // self.num_split)] * self.num_split
+        return [resized(x, axis.integer, whole and whole // self.num_split)] * self.num_split
 
     def compute(self, xp: ArrayModule, axis: Array, x: Array) -> Any:
         return xp.split(x, self.num_split, axis.item())

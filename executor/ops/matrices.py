@@ -47,7 +47,9 @@ class MatMul(Rule):
         return [by_a, by_b]
 
     def cost(self, operands: Sequence[Spec], outputs: Sequence[Spec]) -> float:
-        inner = operands[0].shape[-2 if self.flips[0] else -1] if operands[0].shape else 0
+        inner = (
+            operands[0].shape[-2 if self.flips[0] else -1] if (operands[0].rank or 0) > 1 and operands[0].shape else 0
+        )
         return (outputs[0].size or 0) * (inner or 0) / MULTIPLY_ADDS_PER_NANOSECOND
 
 
@@ -91,7 +93,9 @@ class Einsum(Rule):
         return operands[0].shaped(None)
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
-        return xp.einsum(self.equation, *operands, optimize=True)
+        return xp.einsum(self.equation, *map(maths.widened, operands), optimize=True).astype(
+            operands[0].dtype, copy=False
+        )
 
 
 @register("MatrixBandPart")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -265,18 +266,22 @@ class ExpandDims(Reshaping):
         return xp.expand_dims(x, axis.item())
 
 
+def squeezed(x: Spec, axes: Sequence[int]) -> Spec:
+    if x.shape is None or not axes:
+        return x.shaped(None if x.shape is None or None in x.shape else (dim for dim in x.shape if dim != 1))
+    gone = {axis_in(axis, len(x.shape)) for axis in axes}
+    if any(x.shape[axis] not in (1, None) for axis in gone):
+        raise ValueError(f"the axes {list(axes)} must have size 1")
+    return x.shaped(dim for axis, dim in enumerate(x.shape) if axis not in gone)
+
+
 @register("Squeeze")
 class Squeeze(Reshaping):
     takes = "input:T"
     squeeze_dims: tuple[int, ...] = ()
 
     def infer(self, x: Spec) -> Spec:
-        if x.shape is None or not self.squeeze_dims:
-            return x.shaped(None if x.shape is None or None in x.shape else (dim for dim in x.shape if dim != 1))
-        gone = {axis_in(axis, len(x.shape)) for axis in self.squeeze_dims}
-        if any(x.shape[axis] not in (1, None) for axis in gone):
-            raise ValueError(f"the axes {list(self.squeeze_dims)} must have size 1")
-        return x.shaped(dim for axis, dim in enumerate(x.shape) if axis not in gone)
+        return squeezed(x, self.squeeze_dims)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return x.squeeze(self.squeeze_dims or None)

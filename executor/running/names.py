@@ -20,6 +20,9 @@ _LAST_VAGUE_PRODUCER = 21  # up to this GraphDef version, a placeholder's empty 
 
 
 class Built:
+    has_text = False
+    """Whether strings are `str`, as in ONNX, and not `bytes`."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._frozen = model.Graph(())
@@ -51,6 +54,7 @@ class Built:
 class Loaded:
     def __init__(self, graph: model.Graph) -> None:
         self.graph = graph
+        self.has_text = bool(graph.tensors)
 
     def frozen(self) -> model.Graph:
         return self.graph

@@ -14,7 +14,7 @@ from flowscope.kernels.pool import serial_blas
 from ..building.tensor import Operand
 from ..cells import Cell, Use, uninitialised
 from ..dtypes import STRING, as_array, as_strings, dtype_name
-from ..errors import DTypeError, InvalidArgumentError
+from ..errors import DTypeError, InvalidArgumentError, UnimplementedError
 from ..specs import Spec, fits, shown
 from ..table import DEAD
 from .names import Built, Loaded
@@ -52,7 +52,7 @@ class Request:
         self.plans: dict[Any, Plan] = {}
 
     def run(self, given: Iterable[Any]) -> list[Any]:
-        arrays = list(map(_fed, self.feeds.items(), given))
+        arrays = list(map(self._fed, self.feeds.items(), given))
         plan = self._plan(arrays)
         if unset := [cell.name for cell in plan.needs if cell.value is None]:
             raise uninitialised(unset)
@@ -80,22 +80,22 @@ class Request:
             plan = self.plans[key] = Plan(program, planning)
         return plan
 
-
-def _fed(feed: tuple[Source, Spec], value: Any) -> Any:
-    source, dtype = feed[0], feed[1].dtype
-    if type(value) is np.ndarray and dtype is not None and value.dtype == dtype != STRING:
-        return value
-    if isinstance(value, Operand) or value is None:
-        raise DTypeError(
-            f"the value fed to {source.op!r} must be a number, a string, a list or an array, not {value!r}"
-        )
-    try:
-        if dtype is None:
-            return as_array(value)
-        return as_strings(value) if dtype == STRING else np.asarray(value, dtype)
-    except (OverflowError, TypeError, ValueError) as error:
-        wanted = "a tensor" if dtype is None else dtype_name(dtype)
-        raise DTypeError(f"the value fed to {source.op!r} cannot be {wanted}: {error}") from None
+    def _fed(self, feed: tuple[Source, Spec], value: Any) -> Any:
+        source, dtype = feed[0], feed[1].dtype
+        if type(value) is np.ndarray and dtype is not None and value.dtype == dtype != STRING:
+            return value
+        if isinstance(value, Operand) or value is None:
+            raise DTypeError(f"{source.op!r} must be fed a number, a string, a list or an array, not {value!r}")
+        if dtype is None and self.names.has_text and not isinstance(value, np.ndarray):
+            raise UnimplementedError(f"{source.op!r} is not declared as a tensor; sequences and maps cannot be fed")
+        try:
+            if dtype is None or dtype != STRING:
+                return as_array(value) if dtype is None else np.asarray(value, dtype)
+            strings = as_strings(value)
+            return np.vectorize(bytes.decode, [object])(strings) if self.names.has_text else strings
+        except (OverflowError, TypeError, ValueError) as error:
+            wanted = "a tensor" if dtype is None else dtype_name(dtype)
+            raise DTypeError(f"the value fed to {source.op!r} cannot be {wanted}: {error}") from None
 
 
 def _fetched(source: Source, value: Any) -> Any:
@@ -108,6 +108,6 @@ def _fetched(source: Source, value: Any) -> Any:
         return value.copy() if value.ndim else value[()]
     if isinstance(value, list):
         return [_fetched(source, item) for item in value]
-    if isinstance(value, np.generic | bytes | None):
+    if isinstance(value, np.generic | bytes | str | None):
         return value
     raise InvalidArgumentError(f"{source.op!r} is a handle to a container, not a tensor that can be fetched")

@@ -1,0 +1,26 @@
+"""ONNX's ops. The common ones run on our kernels, and the rest on ONNX's reference implementation."""
+
+from __future__ import annotations
+
+from flowscope.graph import Op
+
+from ...table import ONNX, Rule
+from . import control, elementwise, layers, reductions, reference, shapes, slices, windows
+from .base import OnnxRule
+
+FAMILIES = {
+    "Elementwise maths": elementwise,
+    "Reductions": reductions,
+    "Constants and shapes": shapes,
+    "Slicing, joining and gathering": slices,
+    "Products and normalisation": layers,
+    "Convolution, pooling and resizing": windows,
+    "Control flow": control,
+}
+
+
+def rule_for(op: Op) -> type[Rule] | None:
+    own = None if op.dialect.domain else ONNX.get(op.type)
+    if own and issubclass(own, OnnxRule) and own.accepts(op):
+        return own
+    return reference.Reference if reference.Reference.accepts(op) else None

@@ -1,0 +1,199 @@
+"""Arithmetic, comparisons, activations and casts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, ClassVar
+
+import numpy as np
+
+from flowscope.graph import Op
+from flowscope.kernels import maths
+
+from ...specs import ABSENT, BOOL, Spec, broadcast
+from ...table import Array, ArrayModule
+from .base import OnnxRule, dtype_of, onnx_op
+
+
+class Elementwise(OnnxRule):
+    elementwise = True
+    function: ClassVar[Callable[..., Array]]
+    result: ClassVar[Any] = None  # the output's dtype, if not the first operand's
+    axis: int | None = None  # up to opset 6, where the second operand's axes start
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        self.elementwise = self.axis is None
+
+    def infer(self, *specs: Spec) -> Spec:
+        shapes = [spec.shape for spec in (specs if self.axis is None else specs[:1]) if spec is not ABSENT]
+        return Spec(specs[0].dtype if self.result is None else self.result, broadcast(*shapes))
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        if self.axis is not None:
+            x, y = operands
+            operands = x, y.reshape(y.shape + (1,) * (x.ndim - self.axis % x.ndim - y.ndim))
+        return type(self).function(xp, *operands)
+
+
+def _define(op_type: str, function: str | Callable[..., Array], result: Any = None) -> None:
+    members = {"function": maths.named(function), "result": result, "__module__": __name__}
+    onnx_op(op_type)(type(op_type, (Elementwise,), members))
+
+
+def _like(x: Array, number: float) -> Array:
+    return x.dtype.type(number)
+
+
+def _hard_sigmoid(xp: ArrayModule, x: Array, slope: float, offset: float) -> Array:
+    return maths.clip(xp, x * _like(x, slope) + _like(x, offset), 0, 1)
+
+
+for _type in "Abs Sqrt Exp Log Reciprocal Floor Ceil Round Sign Sin Cos Tan Tanh Add Greater Less Equal".split():
+    _define(_type, _type.lower(), BOOL if _type in ("Greater", "Less", "Equal") else None)
+for _type in ("Not", "And", "Or", "Xor"):
+    _define(_type, f"logical_{_type.lower()}")
+_define("Neg", "negative")
+_define("Sub", "subtract")
+_define("Mul", "multiply")
+_define("Div", maths.truncated_divide)
+_define("Pow", maths.power)
+_define("Erf", maths.erf)
+_define("Relu", maths.relu)
+_define("Sigmoid", maths.sigmoid)
+_define("Softplus", maths.softplus)
+_define("HardSwish", lambda xp, x: x * _hard_sigmoid(xp, x, 1 / 6, 0.5))
+_define("IsNaN", "isnan", BOOL)
+_define("GreaterOrEqual", "greater_equal", BOOL)
+_define("LessOrEqual", "less_equal", BOOL)
+_define("Sum", lambda xp, *terms: reduce(xp.add, terms))
+_define("Max", lambda xp, *terms: reduce(xp.maximum, terms))
+_define("Min", lambda xp, *terms: reduce(xp.minimum, terms))
+
+
+@onnx_op("PRelu")
+class PRelu(Elementwise):
+    @classmethod
+    def accepts(cls, op: Op) -> bool:
+        return op.dialect.opset is None or op.dialect.opset >= 7  # before that a slope did not broadcast
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        x, slope = operands
+        return xp.where(x < 0, x * slope, x)
+
+
+@onnx_op("LeakyRelu")
+class LeakyRelu(Elementwise):
+    alpha: float = 0.01
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        (x,) = operands
+        scaled = x * _like(x, self.alpha)
+        return xp.maximum(x, scaled) if 0 < self.alpha <= 1 else xp.where(x < 0, scaled, x)
+
+
+@onnx_op("Elu")
+class Elu(Elementwise):
+    alpha: float = 1.0
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        return maths.elu(xp, operands[0], self.alpha)
+
+
+@onnx_op("HardSigmoid")
+class HardSigmoid(Elementwise):
+    alpha: float = 0.2
+    beta: float = 0.5
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        return _hard_sigmoid(xp, operands[0], self.alpha, self.beta)
+
+
+@onnx_op("Gelu")
+class Gelu(Elementwise):
+    approximate: str = "none"
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        x = maths.widened(operands[0])
+        if self.approximate == "tanh":
+            share = xp.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+        else:
+            share = maths.erf(xp, x * math.sqrt(0.5))
+        return (0.5 * x * (1 + share)).astype(operands[0].dtype, copy=False)
+
+
+@onnx_op("Mod")
+class Mod(Elementwise):
+    fmod: int = 0
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        return (xp.fmod if self.fmod else xp.mod)(*operands)
+
+
+@onnx_op("Clip")
+class Clip(Elementwise):
+    min: float | None = None
+    max: float | None = None
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        x, low, high = (*operands, None, None)[:3]
+        for function, operand, attribute in ((xp.maximum, low, self.min), (xp.minimum, high, self.max)):
+            if operand is not None or attribute is not None:
+                x = function(x, _like(x, attribute or 0) if operand is None else operand)
+        return x
+
+
+@onnx_op("Where")
+class Where(Elementwise):
+    def infer(self, *specs: Spec) -> Spec:
+        return super().infer(specs[1], specs[2], specs[0])
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        return xp.where(*operands)
+
+
+@onnx_op("Cast")
+class Cast(Elementwise):
+    moves = slice(1)
+    idle_if_same_shape = True
+    to: int
+
+    @classmethod
+    def accepts(cls, op: Op) -> bool:
+        """The narrowest types saturate, and strings have formats."""
+        return isinstance(to := op.attrs.get("to"), int) and to > 0 and _is_plain(dtype_of(to))
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        self.dtype = dtype_of(self.to)
+
+    def infer(self, *specs: Spec) -> Spec:
+        return specs[0].typed(self.dtype)
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Array:
+        (x,) = operands
+        if x.dtype.hasobject and not all(isinstance(item, str) for item in x.flat):  # a partly known shape
+            return x
+        return x.astype(self.dtype, copy=False)
+
+
+def _is_plain(dtype: np.dtype[Any]) -> bool:
+    return (dtype.isbuiltin == 1 and not dtype.hasobject) or dtype.name == "bfloat16"
+
+
+@onnx_op("Identity", "Dropout")
+class Identity(OnnxRule):
+    idle = True
+
+    @classmethod
+    def accepts(cls, op: Op) -> bool:
+        """A dropout changes nothing unless a third operand says that it is training."""
+        return super().accepts(op) and len(op.inputs) < 3
+
+    def infer(self, x: Spec, *ratio: Spec) -> Spec:
+        return x
+
+    def compute(self, xp: ArrayModule, x: Array, *ratio: Array) -> Array:
+        return x
