@@ -20,7 +20,7 @@ INTERRUPTED = 130
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="flowscope", message="%(prog)s %(version)s")
 def flowscope() -> None:
-    """Draw a machine-learning model's graph."""
+    """Draw a machine-learning model's graph, or run it."""
 
 
 _select = click.option("--select", metavar="NAME", help="A SavedModel's signature, or a log directory's run or graph.")
@@ -91,6 +91,43 @@ def draw(
     source = fs.example(example) if example is not None else str(file)
     rest["regroup"] = dict(rest["regroup"]) or None
     fs.draw(source, depth=levels, without=stages, **rest).save(output, dpi=dpi)
+
+
+@flowscope.command()
+@click.argument("file")
+@_select
+@click.option("--feed", multiple=True, metavar="NAME=FILE.npy", help="A tensor's value. Can be repeated.")
+@click.option("--fetch", multiple=True, metavar="NAME", help="A tensor to compute. By default, the model's outputs.")
+@click.option("--init", multiple=True, metavar="OP", help="Run this op first. By default, one named init.")
+@click.option("--train", metavar="OP", help="Then run this op, before the fetches.")
+@click.option("--steps", type=click.IntRange(0), metavar="N", help="How often to run it. The default is 1.")
+@click.option("-o", "--output", metavar="OUT.npz", help="Write the fetched arrays to this file, under their names.")
+def run(
+    file: str,
+    select: str | None,
+    feed: Sequence[str],
+    fetch: Sequence[str],
+    init: Sequence[str],
+    train: str | None,
+    steps: int | None,
+    output: str | None,
+) -> None:
+    """Run the TensorFlow or ONNX graph in FILE, and show what it computes."""
+    import flowscope as fs
+
+    from . import running
+    from .layout.text import printable
+
+    if steps is not None and train is None:
+        raise click.UsageError("--steps needs --train")
+    if output is not None and not output.lower().endswith(".npz"):
+        raise click.UsageError(f"the output must be a .npz file, not {output}")
+    feeds, graph = running.read_feeds(feed), fs.load(file, select=select)
+    values = running.run(graph, feeds, fetch or running.outputs_of(graph), init, train, 1 if steps is None else steps)
+    if output is not None:
+        running.write_arrays(output, values)
+    for name, value in values.items():
+        click.echo(printable(running.described(name, value)))
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

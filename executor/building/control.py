@@ -163,6 +163,7 @@ def build_loop(
     """Build a loop in the current name scope."""
     graph = get_default_graph()
     loop = Loop(graph, mirror)
+    initial = [visible(tensor, loop.parent) for tensor in initial]
     merges = [open_variable(loop, tensor, shape) for tensor, shape in zip(initial, shapes, strict=True)]
     with within(graph, loop):
         loop.pivot = merges[0].op

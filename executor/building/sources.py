@@ -88,11 +88,9 @@ def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name
     """Numbers from `start` up to but not including `limit`, or from 0 up to the only one given."""
     bounds = (0, start, delta) if limit is None else (start, limit, delta)
     with name_scope(name, "range", bounds) as scope:
-        tensors = [
-            convert_to_tensor(v, name=label) for v, label in zip(bounds, ("start", "limit", "delta"), strict=True)
-        ]
-        dtype = dtype or max((t.dtype for t in tensors), key=lambda found: (found.is_floating, found.size))
-        return emit("Range", *(cast(tensor, dtype) for tensor in tensors), name=scope)
+        dtypes = [bound.dtype if isinstance(bound, Operand) else as_dtype(as_array(bound).dtype) for bound in bounds]
+        dtype = dtype or max(dtypes, key=lambda found: (found.is_floating, found.size))
+        return emit("Range", *(cast(v, dtype) if isinstance(v, Operand) else v for v in bounds), name=scope, Tidx=dtype)
 
 
 def linspace(start: Any, stop: Any, num: Any, name: str | None = None) -> Tensor:

@@ -103,33 +103,3 @@ class While(Calling):
         while _holds(test(values)[0]):
             values = step(values)
         return values
-
-
-@register("FakeParam", "OptionalNone")
-class Nothing(Rule):
-    """What a branch returns in place of a value that only the other branch's gradient reads."""
-
-    takes = ""
-
-    def compute(self, xp: ArrayModule) -> None:
-        return None
-
-
-@register("OptionalFromValue")
-class OptionalFromValue(Rule):
-    def compute(self, xp: ArrayModule, *components: Array) -> tuple[Array, ...]:
-        return components
-
-
-@register("OptionalGetValue")
-class OptionalGetValue(Rule):
-    gives = "components"
-    output_types: tuple[Any, ...]
-
-    def infer(self, optional: Spec) -> list[Spec]:
-        return [Spec(dtype) for dtype in self.output_types]
-
-    def compute(self, xp: ArrayModule, optional: tuple[Array, ...] | None) -> tuple[Array, ...]:
-        if optional is None:
-            raise ValueError("the optional has no value")
-        return optional

@@ -1,4 +1,4 @@
-"""What loops keep their per-iteration values in: tensor arrays, tensor lists and stacks."""
+"""What loops keep their per-iteration values in: tensor arrays, tensor lists, optionals and stacks."""
 
 from __future__ import annotations
 
@@ -58,14 +58,39 @@ class TensorList:
         return replace(self, items=self.items[:length] + (None,) * (length - len(self.items)))
 
     def zeros(self) -> TensorList:
-        return replace(self, items=tuple(None if item is None else item * 0 for item in self.items))
+        return replace(self, items=tuple(map(zeros_like, self.items)))
 
     def plus(self, other: TensorList) -> TensorList:
-        return replace(self, items=tuple(map(_sum, self.items, other.resized(len(self.items)).items)))
+        return replace(self, items=tuple(map(total, self.items, other.resized(len(self.items)).items)))
 
 
-def _sum(first: Array, second: Array) -> Array:
-    return second if first is None else first if second is None else first + second
+@dataclass(frozen=True)
+class Optional:
+    """What only one branch of a conditional computes, kept for its gradient."""
+
+    items: tuple[Array, ...] | None
+    shape: ClassVar[tuple[()]] = ()
+
+    def zeros(self) -> Optional:
+        return Optional(self.items and tuple(map(zeros_like, self.items)))
+
+    def plus(self, other: Optional) -> Optional:
+        return Optional(
+            tuple(map(total, self.items, other.items)) if self.items and other.items else self.items or other.items
+        )
+
+
+Variant = TensorList | Optional
+
+
+def zeros_like(item: Any) -> Any:
+    return item.zeros() if isinstance(item, Variant) else None if item is None else np.zeros_like(item)
+
+
+def total(first: Any, second: Any) -> Any:
+    if first is None or second is None:
+        return second if first is None else first
+    return first.plus(second) if isinstance(first, Variant) else first + second
 
 
 def _rows(x: Array) -> list[Array]:
@@ -91,7 +116,7 @@ class TensorArray:
         before = [items[index] if 0 <= index < len(items) else None for index in indices]
         if not self.adds and any(item is not None for item in before):
             raise ValueError("an element of a TensorArray cannot be written twice")
-        self.content = self.content.written(indices, list(map(_sum, before, values)), self.may_grow)
+        self.content = self.content.written(indices, list(map(total, before, values)), self.may_grow)
         return _FLOW
 
     def gradient(self, source: str) -> list[Any]:
@@ -192,6 +217,23 @@ _define("TensorListStack", lambda rule, xp, items, shape: items.stacked(xp, None
 _define("TensorListConcat TensorListConcatV2", lambda rule, xp, items, *hints: _joined(xp, items), "tensor lengths")
 _define("TensorListLength", lambda rule, xp, items: xp.asarray(len(items.items), INT32))
 _define("TensorListElementShape", _element_shape)
+_define("OptionalFromValue", lambda rule, xp, *items: Optional(items))
+_define("OptionalNone", lambda rule, xp: Optional(None))
+_define("FakeParam", lambda rule, xp: None)  # in place of a value that only the other branch's gradient reads
+
+
+@register("OptionalGetValue")
+class OptionalGetValue(Rule):
+    gives = "components"
+    output_types: tuple[Any, ...]
+
+    def infer(self, optional: Spec) -> list[Spec]:
+        return [Spec(dtype) for dtype in self.output_types]
+
+    def compute(self, xp: ArrayModule, optional: Optional) -> tuple[Array, ...]:
+        if optional.items is None:
+            raise ValueError("the optional has no value")
+        return optional.items
 
 
 @register("StackV2")
@@ -200,7 +242,7 @@ class Stack(Rule):
     effect = Effect.STATEFUL
 
     def infer(self, size: Spec) -> Spec:
-        return Spec(numpy_dtype("resource"), ())
+        return Spec(numpy_dtype("resource"), (2,))  # the shape that TensorFlow gives the handle
 
     def compute(self, xp: ArrayModule, size: Array) -> list[Array]:
         return []

@@ -13,7 +13,7 @@ from ..building.tensor import Operation, Tensor
 from ..dtypes import kind_of
 from ..specs import BOOL, Spec, broadcast, merged
 from ..table import Array, ArrayModule, Flat, Rule, register
-from .containers import TensorList
+from .containers import Variant, total
 
 REAL, NUMBER, INEXACT = "iuf", "iufc", "fc"
 
@@ -85,9 +85,8 @@ def _pow_gradient(x: Tensor, y: Tensor, z: Tensor, g: Tensor) -> tuple[Tensor, T
     return g * y * x ** (y - 1), g * z * log
 
 
-def _clip_gradient(x: Tensor, low: Tensor, high: Tensor, z: Tensor, g: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    (to_low, rest), is_high = _where(x < low, g), x > high
-    return _where(is_high, rest)[1], to_low, _where(is_high, g)[0]
+def _to_both(x: Tensor, y: Tensor, z: Tensor, g: Tensor) -> tuple[Tensor, Tensor]:
+    return g, g
 
 
 def _checked(function: str) -> Callable[..., Array]:
@@ -147,10 +146,10 @@ define("Complex", "f", maths.complex_of, None, "real:T imag:T", lambda dtype: dt
 define("LogicalNot", "", "logical_not", None, "x:bool")
 define("LogicalAnd", "", "logical_and", None, "x:bool y:bool")
 define("LogicalOr", "", "logical_or", None, "x:bool y:bool")
-define("ClipByValue", REAL, maths.clip, _clip_gradient, "t:T clip_value_min:T clip_value_max:T")
+define("ClipByValue", REAL, maths.clip, None, "t:T clip_value_min:T clip_value_max:T")
 
-binary("AddV2", NUMBER, "add", lambda x, y, z, g: (g, g))
-binary("Add", NUMBER + "O", lambda xp, x, y: xp.asarray(x + y, x.dtype), lambda x, y, z, g: (g, g))
+binary("AddV2", NUMBER, "add", _to_both)
+binary("Add", NUMBER + "O", lambda xp, x, y: xp.asarray(x + y, x.dtype), _to_both)
 binary("Sub", NUMBER, "subtract", lambda x, y, z, g: (g, -g))
 binary("Mul", NUMBER, "multiply", lambda x, y, z, g: (g * y, g * x))
 binary("RealDiv Div TruncateDiv", NUMBER, _checked("divide"), lambda x, y, z, g: (g / y, -g * z / y))
@@ -211,8 +210,8 @@ class AddN(Rule):
         return terms[0].shaped(reduce(merged, (term.shape for term in terms)))
 
     def compute(self, xp: ArrayModule, *terms: Array) -> Array:
-        if isinstance(terms[0], TensorList):
-            return reduce(TensorList.plus, terms)
+        if isinstance(terms[0], Variant):
+            return reduce(total, terms)
         reduce(merged, (term.shape for term in terms))
         return reduce(xp.add, terms)
 

@@ -135,6 +135,30 @@ class UnsortedSegmentSum(Rule):
         return [emit("GatherV2", emit("ConcatV2", [zeros, upstream], 0), emit("Maximum", op.inputs[1] + 1, 0), 0)]
 
 
+@register("SegmentSum")
+class SegmentSum(UnsortedSegmentSum):
+    gradient = Rule.gradient
+
+    def infer(self, data: Spec, ids: Spec, count: Spec = Spec()) -> Spec:
+        return super().infer(data, ids, count)
+
+    def compute(self, xp: ArrayModule, data: Array, ids: Array, count: Array = None) -> Array:
+        return super().compute(xp, data, ids, ids[-1] + 1 if ids.size else np.int32(0))
+
+
+@register("DynamicPartition")
+class DynamicPartition(Rule):
+    gives = "outputs"
+    num_partitions: int
+
+    def infer(self, data: Spec, partitions: Spec) -> list[Spec]:
+        return [data.shaped(None)] * self.num_partitions
+
+    def compute(self, xp: ArrayModule, data: Array, partitions: Array) -> list[Array]:
+        in_range(partitions, self.num_partitions)
+        return [data[partitions == index] for index in range(self.num_partitions)]
+
+
 @register("DynamicStitch", "ParallelDynamicStitch")
 class DynamicStitch(Rule):
     takes = "indices:int32* data:T*"

@@ -108,3 +108,36 @@ class MatrixBandPart(Rule):
     def compute(self, xp: ArrayModule, x: Array, lower: Array, upper: Array) -> Array:
         x = x if lower < 0 else xp.triu(x, -lower.item())
         return x if upper < 0 else xp.tril(x, upper.item())
+
+
+@register("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
+class MatrixDiag(Rule):
+    """Only the main diagonal. The later forms also take the matrices' size and what to fill them with."""
+
+    def compute(self, xp: ArrayModule, diagonal: Array, k: Array = None, *rest: Array) -> Array:
+        _check_main(k)
+        length, (*size, fill) = diagonal.shape[-1], rest or (-1, -1, 0)
+        result = xp.full((*diagonal.shape[:-1], *(max(int(dim), length) for dim in size)), fill, diagonal.dtype)
+        result[..., xp.arange(length), xp.arange(length)] = diagonal
+        return result
+
+
+@register("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
+class MatrixDiagPart(Rule):
+    def compute(self, xp: ArrayModule, x: Array, k: Array = None, fill: Array = None) -> Array:
+        _check_main(k)
+        return x.diagonal(0, -2, -1)
+
+
+@register("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
+class MatrixSetDiag(Rule):
+    def compute(self, xp: ArrayModule, x: Array, diagonal: Array, k: Array = None) -> Array:
+        _check_main(k)
+        result, places = x.copy(), xp.arange(diagonal.shape[-1])
+        result[..., places, places] = diagonal
+        return result
+
+
+def _check_main(k: Array) -> None:
+    if k is not None and k.any():
+        raise NotImplementedError("only the main diagonal is supported")

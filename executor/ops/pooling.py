@@ -93,12 +93,29 @@ class Resize(Rule):
         return Spec(dtype, (batch, *(sizes(size) or (None, None)), channels))
 
     def compute(self, xp: ArrayModule, x: Array, size: Array) -> Array:
-        for axis, new in enumerate(ints(size), 1):
-            old, places = x.shape[axis], xp.arange(new, dtype=FLOAT32)
-            scale: Any = FLOAT32.type((old - 1) / (new - 1) if self.align_corners and new > 1 else old / new)
-            centre = 0.5 * self.half_pixel_centers
-            if self.op.type == "ResizeBilinear":
-                x = resampling.linear(xp, x.astype(FLOAT32, copy=False), axis, (places + centre) * scale - centre)
-            else:
-                x = resampling.nearest(xp, x, axis, xp.floor((places + centre) * scale + 0.5 * self.align_corners))
-        return x
+        rows, columns = ints(size)
+        return self.along(xp, self.along(xp, x, 1, rows), 2, columns)
+
+    def along(self, xp: ArrayModule, x: Array, axis: int, new: int) -> Array:
+        old, places = x.shape[axis], xp.arange(new, dtype=FLOAT32)
+        scale: Any = FLOAT32.type((old - 1) / (new - 1) if self.align_corners and new > 1 else old / new)
+        centre = 0.5 * self.half_pixel_centers
+        if "Bilinear" in self.op.type:
+            return resampling.linear(xp, x.astype(FLOAT32, copy=False), axis, (places + centre) * scale - centre)
+        return resampling.nearest(xp, x, axis, xp.floor((places + centre) * scale + 0.5 * self.align_corners))
+
+
+@register("ResizeNearestNeighborGrad", "ResizeBilinearGrad")
+class ResizeGrad(Resize):
+    """The second operand is the original's size, or the original itself."""
+
+    def infer(self, x: Spec, size: Spec) -> Spec:
+        return size.alike() if "Bilinear" in self.op.type else super().infer(x, size)
+
+    def compute(self, xp: ArrayModule, x: Array, size: Array) -> Array:
+        like, image = (size, size.shape[1:3]) if "Bilinear" in self.op.type else (x, ints(size))
+        # Resizing an identity matrix tells each old element's share in each new one.
+        rows, columns = (
+            self.along(xp, xp.eye(old, dtype=x.dtype), 0, new) for old, new in zip(image, x.shape[1:], strict=False)
+        )
+        return xp.einsum("bijc,ik,jl->bklc", x, rows, columns, optimize=True).astype(like.dtype, copy=False)

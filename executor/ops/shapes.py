@@ -14,7 +14,7 @@ from ..building.emitting import emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
 from ..specs import INT32, Dims, Spec, axis_in, broadcast, fits, ints, product, shown, sizes
 from ..table import Array, ArrayModule, Flat, Rule, register
-from .containers import TensorList
+from .containers import Variant
 from .elementwise import unbroadcast
 
 if TYPE_CHECKING:
@@ -179,10 +179,8 @@ class Like(Flat):
         return x.alike()
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        if isinstance(x, TensorList):
+        if isinstance(x, Variant):
             return x.zeros()
-        if x is None or isinstance(x, tuple):  # an optional
-            return x
         return xp.full(x.shape, b"" if x.dtype.kind == "O" else self.op.type == "OnesLike", x.dtype)
 
 

@@ -131,6 +131,15 @@ class Reverse(Rule):
         return [emit("ReverseV2", upstream, op.inputs[1])]
 
 
+@register("Roll")
+class Roll(Rule):
+    def infer(self, x: Spec, shifts: Spec, axes: Spec) -> Spec:
+        return x.alike()
+
+    def compute(self, xp: ArrayModule, x: Array, shifts: Array, axes: Array) -> Array:
+        return xp.roll(x, ints(shifts), ints(axes))
+
+
 @register("ReverseSequence")
 class ReverseSequence(Rule):
     takes = "input:T seq_lengths:Tlen"

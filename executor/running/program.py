@@ -15,8 +15,8 @@ import numpy as np
 from ..cells import Cell, Use
 from ..errors import InvalidArgumentError
 from ..table import DEAD, Effect
-from .stretches import HEAVY, Action, Stretch, stretch_of
 from .steps import UNKNOWN, Step, Value
+from .stretches import HEAVY, Action, Stretch, stretch_of
 
 
 class Program:

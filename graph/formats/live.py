@@ -19,6 +19,9 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
         return from_torch(source, example_inputs)
     if example_inputs is not None:
         raise OptionError("example_inputs are only for a PyTorch module")
+    if ("flowscope", "Graph") in classes:  # one that is being built
+        frozen: Graph = source.frozen()
+        return frozen
     if is_keras:
         from .archives import read_json
 

@@ -3,9 +3,11 @@ import subprocess
 import sys
 from importlib.metadata import version
 
+import numpy as np
 import pytest
 
 import flowscope as fs
+from flowscope import executor as tf
 from flowscope.cli import main
 from support import FIXTURES
 
@@ -119,3 +121,52 @@ def test_regroup_and_dot_output(run, tmp_path):
     source.write_text("digraph { x -> enc_a -> enc_b -> y }", encoding="utf-8")
     assert run("draw", str(source), "--regroup", "^(enc)_", r"\1oder", "-o", "OUT.DOT") == (0, "", "")
     assert {op.name for op in fs.load(tmp_path / "OUT.DOT").ops} == {"x", "encoder", "y"}
+
+
+@pytest.fixture
+def trainable(tmp_path):
+    with tf.Graph().as_default() as graph:
+        x, weight = tf.placeholder(tf.float32, [2], "x"), tf.Variable(0.0, name="weight")
+        tf.train.GradientDescentOptimizer(0.125).minimize(tf.reduce_sum((weight - x) ** 2, name="loss"), name="train")
+        tf.global_variables_initializer()
+        weight.assign(5, name="five")
+    np.save(tmp_path / "a=b.npy", [3, 5])
+    return tf.train.write_graph(graph, tmp_path, "train.pbtxt")
+
+
+def test_run_initialises_trains_and_stores(run, trainable):
+    arguments = ["run", trainable, "--feed", "x=a=b.npy", "--fetch", "weight", "--fetch", "loss:0"]
+    status, out, _ = run(*arguments, "--train", "train", "--steps", "2", "-o", "out.npz")
+    assert (status, out) == (0, "weight: float32 []  3.0\nloss:0: float32 []  4.0\n")
+    assert dict(np.load("out.npz")) == {"weight": 3, "loss:0": 4}
+    assert run(*arguments, "--init", "five")[1].startswith("weight: float32 []  5.0")
+
+
+@pytest.mark.parametrize("name", ["while_cond_v1.pb", "loop_if.onnx"])
+def test_run_finds_the_outputs(run, name):
+    graph, feeds = fs.load(FIXTURES / name), []
+    for op in (op for op in graph.ops if op.type in ("Placeholder", "Input")):
+        np.save(op.name, np.ones([dim if isinstance(dim, int) else 2 for dim in op.output(0).shape]))
+        feeds += ["--feed", f"{op.name}={op.name}.npy"]
+    assert run("run", str(FIXTURES / name), *feeds, "-o", "out.npz")[0] == 0
+    assert set(np.load("out.npz")) >= ({op.name for op in graph.ops if op.type == "Output"} or {"state", "trace"})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--fetch loss", "must feed a value for 'x'"),
+        ("--fetch absent", "no tensor or op named 'absent'"),
+        ("", "with --fetch"),
+        ("--feed x", "NAME=FILE.npy"),
+        ("--feed x=absent.npy", "cannot read absent.npy"),
+        ("--feed x=train.pbtxt", "as a .npy file"),
+        ("--feed x=a=b.npy --init x --fetch loss", "'weight' has not been initialised"),
+        ("--steps 2", "needs --train"),
+        ("-o out.txt", ".npz"),
+    ],
+)
+def test_run_names_bad_input(run, trainable, arguments, message):
+    status, out, error = run("run", trainable, *arguments.split())
+    assert (status, out) == (2, "")
+    assert message in error.splitlines()[-1]

@@ -1,12 +1,11 @@
 """Write model files for tests."""
 
 import io
-import struct
 import zipfile
 
 from onnx import TensorProto, helper
 
-from flowscope.graph.formats.records import masked_crc
+from flowscope.graph.formats.records import framed
 
 
 def summary(graph):
@@ -31,14 +30,9 @@ def zipped(members):
     return buffer.getvalue()
 
 
-def record(data):
-    length = struct.pack("<Q", len(data))
-    return length + struct.pack("<I", masked_crc(length)) + data + struct.pack("<I", masked_crc(data))
-
-
 def write_events(path, *events):
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(b"".join(record(event.SerializeToString()) for event in events))
+    path.write_bytes(b"".join(framed(event.SerializeToString()) for event in events))
     return path
 
 

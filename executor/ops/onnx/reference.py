@@ -12,7 +12,7 @@ from flowscope.graph import Graph, Op, Tensor, TensorSpec
 
 from ...dtypes import STRING, numpy_dtype
 from ...specs import Spec
-from ...table import Array, ArrayModule, Effect
+from ...table import ArrayModule, Effect
 from .base import OnnxRule
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")

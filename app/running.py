@@ -1,0 +1,100 @@
+"""What `flowscope run` does: arrays from files, a session, and arrays to a file."""
+
+from __future__ import annotations
+
+import logging
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .executor import Session
+from .executor.errors import FailedPreconditionError
+from .graph import Graph, Op, OptionError, ReadError, Role
+from .graph.files import whole_file
+from .graph.roles import is_input, is_variable
+
+_log = logging.getLogger("flowscope")
+
+_USUAL_INITIALIZER = "init"
+_MOST_SHOWN = 8
+
+
+def read_feeds(listed: Sequence[str]) -> dict[str, Any]:
+    """The arrays of `NAME=FILE.npy` pairs."""
+    feeds = {}
+    for pair in listed:
+        name, _, path = pair.partition("=")
+        if not name or not path or name in feeds:
+            raise OptionError(f"{name!r} is fed twice" if name in feeds else f"a feed is NAME=FILE.npy, not {pair!r}")
+        try:
+            with Path(path).open("rb") as file:
+                feeds[name] = np.lib.format.read_array(file, allow_pickle=False)
+        except (MemoryError, OSError, ValueError) as error:
+            raise ReadError(
+                f"cannot read {path} as a .npy file: {getattr(error, 'strerror', None) or error}"
+            ) from error
+    return feeds
+
+
+def outputs_of(graph: Graph) -> list[str]:
+    """The outputs that a model declares, or in a frozen graph the ops that nothing reads."""
+    if graph.tensors:
+        names = {source: name for name, source in graph.tensors.items()}
+        return [names[source] for source in graph.results if source in names]
+    if any(is_variable(op.dialect, op.type) for op in graph.ops):
+        raise OptionError("a graph with variables has no plain outputs; say what to compute with --fetch")
+    read = {name for op in graph.ops for name in (*op.controls, *(source.op for source in op.inputs if source))}
+    ends = [op for op in graph.ops if op.name not in read and op.role is Role.OPERATION]
+    return [op.name for op in ends if not is_input(op.dialect, op.type) and not _is_left_over(op, graph)]
+
+
+def _is_left_over(op: Op, graph: Graph) -> bool:
+    """Building a cond or a loop leaves ends that are no result, and may have no value."""
+    read = [graph[source.op].type for source in op.inputs if source and source.op in graph]
+    return "Switch" in read or op.type in ("NoOp", "Switch")
+
+
+def run(
+    graph: Graph, feeds: Mapping[str, Any], fetches: Sequence[str], init: Sequence[str], train: str | None, steps: int
+) -> dict[str, Any]:
+    """Initialise, train, and return the fetches that have a value. An op's name stands for its first output."""
+    tensors = {name: f"{name}:0" if name in graph and name not in graph.tensors else name for name in fetches}
+    if not init and _USUAL_INITIALIZER in graph and any(is_variable(op.dialect, op.type) for op in graph.ops):
+        _log.warning("the variables start from their initial values, by the op %r", _USUAL_INITIALIZER)
+        init = [_USUAL_INITIALIZER]
+    with Session(graph) as session:
+        try:
+            for name in init:
+                session.run(name, feeds)
+            for _ in range(steps if train else 0):
+                session.run(train, feeds)
+            return {name: value for name, value in session.run(tensors, feeds).items() if value is not None}
+        except FailedPreconditionError as error:
+            raise FailedPreconditionError(f"{error}, with --init") from error
+
+
+def described(name: str, value: Any) -> str:
+    array = _storable(name, value)
+    first = " ".join(map(str, array.flat[:_MOST_SHOWN])) + (" ..." if array.size > _MOST_SHOWN else "")
+    return f"{name}: {array.dtype} {list(array.shape)}  {first}"
+
+
+def write_arrays(path: str, values: Mapping[str, Any]) -> None:
+    """As `numpy.savez` does, which cannot take every name."""
+    with whole_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, value in values.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, _storable(name, value), allow_pickle=False)
+
+
+def _storable(name: str, value: Any) -> Any:
+    """An array of a dtype that a `.npy` file can name."""
+    if isinstance(value, list):
+        raise OptionError(f"{name!r} is a sequence, not a tensor; fetch it from Python")
+    array = np.asarray(value)
+    if array.dtype.hasobject:
+        return np.array(array.tolist())
+    return array.astype(np.float32) if array.dtype.isbuiltin == 2 else array

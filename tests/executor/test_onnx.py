@@ -1,0 +1,194 @@
+"""ONNX models, against the standard's own node tests and against onnxruntime."""
+
+import warnings
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+import flowscope as fs
+from flowscope import executor as tf
+from flowscope.executor.ops.onnx.reference import Reference
+from support import FIXTURES
+from support.values import assert_same
+
+RANDOM = {"Bernoulli", "RandomUniformLike"}
+
+
+def as_array(value):
+    return numpy_helper.to_array(value) if isinstance(value, TensorProto) else np.asarray(value)
+
+
+def is_close(found, expected, case):
+    if expected.dtype.kind in "OU":
+        return np.array_equal(np.asarray(found, object), expected)
+    rtol = max(case.rtol, 2**-6) if expected.dtype.name == "bfloat16" else case.rtol  # as ONNX's own runner has it
+    is_alike = (found.dtype, found.shape) == (expected.dtype, expected.shape)
+    return is_alike and np.allclose(found.astype(complex), expected.astype(complex), rtol, case.atol, equal_nan=True)
+
+
+def outcome(case, optimize):
+    graph = case.model.graph
+    session = tf.Session(fs.load(case.model), optimize=optimize)
+    for inputs, outputs in case.data_sets:
+        feeds = {value.name: as_array(given) for value, given in zip(graph.input, inputs, strict=True)}
+        try:
+            found = session.run([value.name for value in graph.output], feeds)
+        except tf.errors.UnimplementedError:
+            return "refused"
+        if not all(is_close(a, as_array(b), case) for a, b in zip(found, outputs, strict=True)):
+            # A few tests spell an op out in steps that cannot reach its expected precision, in any runtime.
+            literal = ReferenceEvaluator(case.model).run(None, feeds)
+            is_literal = "_expanded" in case.name and all(map(np.array_equal, found, literal))
+            return "beyond the graph's precision" if is_literal else "wrong"
+    return "passed"
+
+
+@pytest.fixture(scope="module")
+def node_tests():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        cases = collect_testcases(None)
+    return [
+        case
+        for case in cases
+        if all(value.type.HasField("tensor_type") for value in (*case.model.graph.input, *case.model.graph.output))
+        and RANDOM.isdisjoint(node.op_type for node in case.model.graph.node)
+    ]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("optimize", [True, False])
+def test_the_node_tests(node_tests, optimize):
+    outcomes = {case.name: outcome(case, optimize) for case in node_tests}
+    assert not [name for name, found in outcomes.items() if found == "wrong"]
+    assert list(outcomes.values()).count("passed") >= 0.95 * len(outcomes) > 1000
+
+
+def parsed(text, opset=18):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "local" : 1]>\n{text}')
+
+
+def check(model, feeds):
+    runtime = pytest.importorskip("onnxruntime", reason="needs onnxruntime as the oracle")
+    expected = runtime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    for optimize in (True, False):
+        assert_same(
+            tf.Session(fs.load(model), optimize=optimize).run([out.name for out in model.graph.output], feeds), expected
+        )
+
+
+@pytest.fixture
+def no_fallback(monkeypatch):
+    monkeypatch.setattr(Reference, "accepts", lambda op: False)
+
+
+@pytest.mark.parametrize("name", ["bert.onnx", "resnet.onnx", "loop_if.onnx"])
+def test_models_run_on_our_own_kernels(name, no_fallback):
+    model, feeds = onnx.load(FIXTURES / name), {}
+    for value in model.graph.input:
+        kind = value.type.tensor_type
+        numbers = np.random.default_rng(0).uniform(1, 4, [dim.dim_value or 2 for dim in kind.shape.dim])
+        feeds[value.name] = np.asarray(numbers).astype(helper.tensor_dtype_to_np_dtype(kind.elem_type))
+    check(model, feeds)
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_windows_of_any_geometry(seed):
+    generator = np.random.default_rng(seed)
+    op, rank = ["Conv", "ConvTranspose", "MaxPool", "AveragePool"][seed % 4], generator.integers(1, 4)
+    size, groups = generator.integers(1, 4, rank), int(generator.choice([1, 2, 4]))
+    attrs = {
+        "kernel_shape": size,
+        "strides": generator.integers(1, 4, rank),
+        "pads": generator.integers(0, np.tile(size, 2)),
+    }
+    feeds = {"x": (2, 4, *generator.integers(7, 11, rank))}
+    if "Conv" in op:
+        feeds |= {"w": (8, 4 // groups, *size) if op == "Conv" else (4, 8 // groups, *size), "b": (8,)}
+        attrs["group"] = groups
+    else:
+        attrs["ceil_mode"] = generator.integers(2)
+    if op == "AveragePool":
+        attrs["count_include_pad"] = generator.integers(2)
+    elif seed % 3:
+        attrs["dilations"] = generator.integers(1, 3, rank)
+    elif op != "MaxPool":
+        attrs["auto_pad"] = generator.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])
+        del attrs["pads"]
+        attrs["strides"] = np.minimum(attrs["strides"], size)
+    if op == "ConvTranspose" and "auto_pad" not in attrs:
+        attrs["output_padding"] = generator.integers(0, attrs["strides"])
+    node = helper.make_node(op, feeds, ["y"], **{key: np.asarray(value).tolist() for key, value in attrs.items()})
+    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names] for names in (feeds, "y"))
+    model = helper.make_model(
+        helper.make_graph([node], "g", *ends), ir_version=9, opset_imports=[helper.make_opsetid("", 19)]
+    )
+    check(model, {name: (generator.normal(size=shape) / 4).astype(np.float32) for name, shape in feeds.items()})
+
+
+X = np.random.default_rng(0).normal(size=(2, 3, 4)).astype(np.float32)
+
+
+def test_an_early_opset(no_fallback):
+    body = """g (float[N, 3, 4] x) => (float[N, 1, 4, 3] y, float[N, 3, 4] z) {
+        a = Softmax(x)
+        b = Clip <min = 0.05> (a)
+        c = Slice <starts = [1], ends = [99], axes = [2]> (b)
+        d = Pad <pads = [0, 1, 0, 0, 0, 0], value = 2.0> (c)
+        y = Unsqueeze <axes = [1]> (d)
+        p, q = Split <axis = 1, split = [1, 2]> (x)
+        m = ReduceSum <axes = [1]> (q)
+        z = Sum(x, p, m)
+    }"""
+    check(parsed(body, 9), {"x": X})
+
+
+def test_functions_and_nested_subgraphs(no_fallback):
+    body = """g (float[2, 3, 4] x, int64 n) => (float[2, 3, 4] y, float[N, 2, 3, 4] trace) {
+        a = local.Leaky <slope = 0.5> (x)
+        b = local.Leaky(a)
+        go = Constant <value = bool {1}> ()
+        y, trace = Loop(n, go, b) <body = step (int64 i, bool on, float[2, 3, 4] h) => (bool more, float[2, 3, 4] next, float[2, 3, 4] row) {
+            more = Identity(on)
+            odd = Cast <to = 9> (i)
+            next = If(odd) <
+                then_branch = yes () => (float[2, 3, 4] u) { u = Mul(h, x) },
+                else_branch = no () => (float[2, 3, 4] v) { v = Add(h, a) }
+            >
+            row = Neg(next)
+        }>
+    }
+    <domain: "local", opset_import: ["" : 18]>
+    Leaky <slope: float = 0.1> (x) => (y) { y = LeakyRelu <alpha: float = @slope> (x) }"""
+    for count in (0, 3):
+        check(parsed(body), {"x": X, "n": np.array(count)})
+
+
+def test_values_are_fed_and_fetched_by_name():
+    session = tf.Session(
+        fs.load(parsed("g (float[N] x) => (float[N] y) <float[1] w = {2}> { h = Mul(x, w)\n y = Neg(h) }"))
+    )
+    assert session.run(["h", "y"], {"x": [3]}) == [6, -6]
+    assert (session.run("y", {"h": [1]}), session.run("y", {"x": [3], "w": [5]})) == (-1, -15)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="must feed a value for 'x'"):
+        session.run("y")
+
+
+def test_an_unknown_op_is_named():
+    with pytest.raises(tf.errors.UnimplementedError, match="local::Mystery"):
+        tf.Session(fs.load(parsed("g (float x) => (float y) { y = local.Mystery(x) }"))).run("y", {"x": 1})
+
+
+def test_weights_in_an_external_file(tmp_path):
+    model = parsed("g (float[4] x) => (float[2, 3, 4] y) { y = Mul(x, w) }")
+    model.graph.initializer.append(numpy_helper.from_array(X, "w"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
+    assert_same([tf.Session(fs.load(tmp_path / "m.onnx")).run("y", {"x": [2] * 4})], [X * 2])
+    (tmp_path / "m.data").unlink()
+    with pytest.raises(fs.FlowscopeError, match="external file of 'w'"):
+        tf.Session(fs.load(tmp_path / "m.onnx")).run("y", {"x": [2] * 4})

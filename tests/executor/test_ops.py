@@ -1,0 +1,67 @@
+"""Every case against finite differences, and against itself however it is planned."""
+
+import numpy as np
+import pytest
+
+from flowscope import executor as tf
+from flowscope.executor.ops.elementwise import Elementwise
+from flowscope.executor.table import Flat, Rule, tensorflow_rules
+from support.cases import CASES, built, weighted_sum, with_gradients
+from support.values import assert_same
+
+SMOOTH = [name for name, case in CASES.items() if case.is_smooth]
+
+
+def computed(name, shapes, optimize):
+    with tf.Graph().as_default(), tf.Session(optimize=optimize) as session:
+        outputs, feeds = with_gradients(tf, name, shapes)
+        values = session.run(outputs, feeds)
+    for output, value in zip(outputs, values, strict=True):
+        assert output.shape.is_compatible_with(np.shape(value))
+        assert output.dtype == np.asarray(value).dtype
+    return values
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_results_depend_neither_on_optimisation_nor_on_known_shapes(name):
+    plain = computed(name, "known", optimize=False)
+    assert_same(computed(name, "known", optimize=True), plain)
+    assert_same(computed(name, "rank", optimize=True), plain)
+    if name not in ("softmax_inner", "gather_inner", "growing_loop"):  # these must know the rank
+        assert_same(computed(name, "none", optimize=True), plain)
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+def test_gradients_match_finite_differences(name, session):
+    inputs, outputs, feeds = built(tf, name)
+    total, floats = weighted_sum(tf, outputs), [x for x in inputs if x.dtype.is_floating]
+    step, tolerance = (1e-7, 1e-5) if CASES[name].dtype == np.float64 else (1e-2, 5e-3)
+    for x, gradient in zip(floats, tf.gradients(total, floats), strict=True):
+        slopes = np.zeros(feeds[x].shape)
+        for index in np.ndindex(slopes.shape):
+            nudge = np.zeros_like(feeds[x])
+            nudge[index] = step
+            high, low = (session.run(total, {**feeds, x: feeds[x] + sign * nudge}) for sign in (1, -1))
+            slopes[index] = (high - low) / (2 * step)
+        found = 0 if gradient is None else session.run(gradient, feeds)
+        np.testing.assert_allclose(slopes, found, tolerance, tolerance)
+
+
+def test_the_cases_reach_every_gradient_rule(monkeypatch):
+    rules = {
+        rule for rule in tensorflow_rules().values() if _gradient_of(rule) not in (None, Rule.gradient, Flat.gradient)
+    }
+    pending = {_gradient_of(rule): rule.__name__ for rule in rules}
+
+    def spy(rule, gradient, key):
+        monkeypatch.setattr(rule, "gradient", lambda *arguments: (pending.pop(key, None), gradient(*arguments))[1])
+
+    for found in [(rule, rule.gradient, _gradient_of(rule)) for rule in rules]:
+        spy(*found)
+    for name in SMOOTH:
+        with_gradients(tf, name)
+    assert not sorted(pending.values())
+
+
+def _gradient_of(rule):
+    return rule.derivative if rule.gradient is Elementwise.gradient else rule.gradient
