@@ -27,7 +27,7 @@ figures: $(VENV)/.core
 	$(BIN)/flowscope draw --example cifar10 --expand conv1 --legend -o figures/cifar10.svg
 
 benchmarks: $(VENV)/.benchmarks
-	for name in quality interaction scale free; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in quality interaction scale free running; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
 	rm -rf $(VENV) build *.egg-info cifar10.svg

@@ -63,7 +63,7 @@ def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Ten
 
 
 def _sliding(data_format: str, padding: Any, **steps: Any) -> dict[str, Any]:
-    """The attributes of a window. Each of `steps` is one number, one for each axis of the image, or one for all four."""
+    """The attributes of a window. Each of `steps` is one number, or one for each of two or of four axes."""
     if data_format not in ("NHWC", "NCHW"):
         raise BuildError(f"data_format is 'NHWC' or 'NCHW', not {data_format!r}")
     attrs: dict[str, Any] = {"data_format": data_format, "padding": padding}
@@ -204,7 +204,7 @@ def fused_batch_norm(
     is_training: bool = True,
     name: str | None = None,
 ) -> tuple[Tensor, ...]:
-    """Normalise images by the batch's moments, or if not training by those given. Return them, the mean and the variance."""
+    """Images normalised by the batch's moments, or if not training by those given; the mean; and the variance."""
     attrs = {"epsilon": max(float(epsilon), 1.001e-5), "data_format": data_format, "is_training": is_training}
     given = [[] if moment is None else moment for moment in (mean, variance)]
     return tuple(emit_op("FusedBatchNormV3", x, scale, offset, *given, name=name, **attrs).outputs[:3])

@@ -51,7 +51,7 @@ def image(name: str, tensor: Any, max_outputs: int = 3, collections: Sequence[An
 def audio(
     name: str, tensor: Any, sample_rate: Any, max_outputs: int = 3, collections: Sequence[Any] | None = None
 ) -> Tensor:
-    """Log the first clips of a batch of shape [clips, frames] or [clips, frames, channels], with values from -1 to 1."""
+    """Log the first clips of a batch [clips, frames] or [clips, frames, channels], with values from -1 to 1."""
     return _log("AudioSummaryV2", name, collections, tensor, sample_rate, max_outputs=max_outputs)
 
 

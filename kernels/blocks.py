@@ -9,7 +9,7 @@ import numpy as np
 
 from .pool import share, spans
 
-BLOCK = 1 << 16  # elements; a few such arrays fit in a core's second-level cache
+BLOCK = 1 << 17  # elements; a few such arrays stay cached, and smaller ones leave threads queueing for the interpreter
 
 
 def _blocks(like: Any) -> list[tuple[slice, ...]]:

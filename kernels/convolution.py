@@ -1,6 +1,7 @@
 """Convolution and its gradients as matrix products. Weights have shape (*window, channels of a group, outputs).
 
-The patches under the window are copied into rows a piece at a time, so that they are still cached when BLAS reads them.
+Large float32 work reads the patches under the window where they lie. Otherwise they are copied into rows a piece at a
+time, so that they are still cached when BLAS reads them.
 """
 
 from __future__ import annotations
@@ -13,11 +14,30 @@ import numpy as np
 
 from .maths import matmul, widened
 from .pool import share, spans
-from .windows import Array, Window, patches
+from .windows import Array, Window, padded, patches, patches_of
 
 _PIECE = 1 << 17  # elements of patches
+_LARGE = 1 << 24  # multiply-adds, from which numba repays loading it
+_FEWEST_OUTPUTS = 16  # channels; fewer leave most of a tile idle
+_FEWEST_PLACES = 128  # of the window; fewer do not repay packing the weights
 _FEWEST_ROWS = 384  # BLAS repacks the weights for each product, which shorter ones do not repay
 _PARTIAL_SUMS = 8  # of the weights' gradient. A fixed number, so that the result does not depend on the threads.
+
+
+def _is_large(xp: Any, x: Array, output: Array, shape: Sequence[int]) -> bool:
+    is_wide = shape[-1] >= _FEWEST_OUTPUTS and output.size >= _FEWEST_PLACES * shape[-1]
+    return xp is np and x.dtype == np.float32 and is_wide and output.size * math.prod(shape[:-1]) >= _LARGE
+
+
+def _tiled(x: Array, window: Window, right: Array, is_transposed: bool = False) -> Array:
+    """The matrix of patches, or its transpose, times another."""
+    from . import tiles
+
+    images, split = padded(np, x, window), x.ndim - 1
+    view = patches_of(np, images, window)
+    places, taps = (tiles.offsets(view.shape[axes], view.strides[axes]) for axes in (slice(split), slice(split, None)))
+    rows, terms = (taps, places) if is_transposed else (places, taps)
+    return tiles.product(images, rows, terms, right.reshape(len(terms), right.shape[-1]))
 
 
 def _pieces(xp: Any, view: Array, rank: int) -> list[tuple[slice, ...]]:
@@ -51,6 +71,8 @@ def convolve(xp: Any, x: Array, weights: Array, window: Window) -> Array:
     elif len(groups) > 1:
         for inputs, outputs in groups:
             result[..., outputs] = convolve(xp, x[..., inputs], weights[..., outputs], window)
+    elif _is_large(xp, x, result, weights.shape) and weights.dtype == x.dtype:
+        result = _tiled(x, window, weights).reshape(result.shape)
     else:
         view, matrix = patches(xp, x, window), weights.reshape(-1, weights.shape[-1])
         pieces = _pieces(xp, view, rank)
@@ -124,6 +146,8 @@ def by_weights(xp: Any, x: Array, shape: Sequence[int], upstream: Array, window:
         part = (*shape[:-1], shape[-1] // len(groups))
         found = [by_weights(xp, x[..., inputs], part, upstream[..., outputs], window) for inputs, outputs in groups]
         return xp.concatenate(found, -1).astype(dtype, copy=False)
+    if _is_large(xp, x, upstream, shape) and upstream.dtype == x.dtype:
+        return _tiled(x, window, upstream, is_transposed=True).reshape(shape).astype(dtype, copy=False)
     view = patches(xp, x, window)
     pieces = _pieces(xp, view, rank)
     sums = xp.zeros((min(_PARTIAL_SUMS, len(pieces)), math.prod(shape[:-1]), shape[-1]), x.dtype)

@@ -30,6 +30,9 @@ def is_worker() -> bool:
 
 @cache
 def pool() -> ThreadPoolExecutor:
+    # glibc gives freed blocks back to the system, and each run would then fault them in again, unless a larger block
+    # has been freed before. This is the largest that it takes note of.
+    np.empty(2**25 - 2**16, np.uint8)
     return ThreadPoolExecutor(thread_count(), "flowscope", _start_worker)
 
 

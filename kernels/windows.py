@@ -24,6 +24,8 @@ class Window(NamedTuple):
 
     def output(self, image: Sequence[int]) -> Sizes:
         """How many places the window takes along each axis."""
+        if min(*self.size, *self.strides, *self.dilations) < 1:
+            raise ValueError("a window's sizes, strides and dilations must be positive")
         axes = zip(image, self.pads, self.extents, self.strides, strict=True)
         found = tuple((dim + sum(pads) - extent) // stride + 1 for dim, pads, extent, stride in axes)
         if min(found, default=0) < 0 or (0 in found and 0 not in image):
@@ -67,8 +69,14 @@ def padded(xp: Any, x: Array, window: Window) -> Array:
 
 def patches(xp: Any, x: Array, window: Window) -> Array:
     """A view of shape (batch, *output, *window, channels)."""
-    output, images = window.output(x.shape[1:-1]), padded(xp, x, window)
+    window.output(x.shape[1:-1])  # which checks that the window fits
+    return patches_of(xp, padded(xp, x, window), window)
+
+
+def patches_of(xp: Any, images: Array, window: Window) -> Array:
+    """The same, of images that are already padded."""
+    output = window._replace(pads=((0, 0),) * len(window.size)).output(images.shape[1:-1])
     batch, *steps, channel = images.strides
     strides = (step * times for factors in window[1:3] for step, times in zip(steps, factors, strict=True))
-    shape = (len(x), *output, *window.size, x.shape[-1])
+    shape = (len(images), *output, *window.size, images.shape[-1])
     return xp.lib.stride_tricks.as_strided(images, shape, (batch, *strides, channel))

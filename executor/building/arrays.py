@@ -169,7 +169,7 @@ def one_hot(
 
 
 def where(condition: Any, x: Any = None, y: Any = None, name: str | None = None) -> Tensor:
-    """Elements or rows of `x` where the condition holds, and of `y` elsewhere. Without them, the places where it holds."""
+    """Elements or rows of `x` where the condition holds, and of `y` elsewhere. Without them, where it holds."""
     if (x is None) != (y is None):
         raise BuildError("where takes both x and y, or neither")
     return emit("Where", condition, name=name) if x is None else emit("Select", condition, x, y, name=name)

@@ -20,6 +20,15 @@ def _through_softmax(probabilities: Tensor, upstream: Tensor) -> Tensor:
     return (upstream - _row_sums(upstream * probabilities)) * probabilities
 
 
+def _both_forms(xp: ArrayModule, logits: Array) -> tuple[Array, Array]:
+    """Each row's log-softmax and softmax. NumPy reduces many short rows faster if they lie across memory."""
+    logs = maths.widened(logits).copy("F" if len(logits) > logits.shape[1] else "C")
+    logs -= logs.max(1, keepdims=True)
+    weights = xp.exp(logs)
+    totals = weights.sum(1, keepdims=True)
+    return (logs - xp.log(totals)).astype(logits.dtype, "C"), (weights / totals).astype(logits.dtype, "C")
+
+
 @register("Softmax")
 class Softmax(Rule):
     takes = "logits:T"
@@ -63,8 +72,7 @@ class SparseCrossEntropy(Rule):
 
     def compute(self, xp: ArrayModule, logits: Array, labels: Array) -> list[Array]:
         self.infer(Spec(None, logits.shape), Spec(None, labels.shape))
-        logs, chosen = maths.log_softmax(xp, logits, 1), (xp.arange(len(labels)), in_range(labels, logits.shape[1]))
-        slopes = xp.exp(logs)
+        (logs, slopes), chosen = _both_forms(xp, logits), (xp.arange(len(labels)), in_range(labels, logits.shape[1]))
         slopes[chosen] -= 1
         return [-logs[chosen], slopes]
 
@@ -84,8 +92,8 @@ class CrossEntropy(SparseCrossEntropy):
         return [logits.shaped([rows]), logits.shaped([rows, classes])]
 
     def compute(self, xp: ArrayModule, logits: Array, labels: Array) -> list[Array]:
-        logs = maths.log_softmax(xp, logits, -1)
-        return [-(labels * logs).sum(1), xp.exp(logs) - labels]
+        logs, probabilities = _both_forms(xp, logits)
+        return [-(labels * logs).sum(1), probabilities - labels]
 
     def gradient(self, op: Operation, by_loss: Tensor | None, by_slopes: Tensor | None) -> list[Tensor | None]:
         logits, labels = op.inputs

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from flowscope.kernels import optimising
 from flowscope.kernels.blocks import in_place
 
 from ..specs import Spec, merged
@@ -29,10 +30,10 @@ class Optimiser(Update):
         return variable
 
     def update(self, xp: ArrayModule, *operands: Array) -> None:
-        for operand in operands[self.cells :]:
-            if operand.ndim and "Sparse" not in self.op.type:
-                merged(operands[0].shape, operand.shape)
         if "Sparse" not in self.op.type:
+            for index, operand in enumerate(operands):
+                if (operand.ndim or index < self.cells) and operand.shape != operands[0].shape:
+                    merged(operands[0].shape, operand.shape)
             in_place(xp, self.step, operands)
             return
         at = self.takes.split().index("grad:T")
@@ -82,12 +83,16 @@ class Adam(Optimiser):
 
     def step(self, xp: ArrayModule, variable: Array, mean: Array, square: Array, *operands: Array) -> None:
         *peak, power1, power2, rate, beta1, beta2, epsilon, gradient = operands
+        rate = rate * xp.sqrt(1 - power2) / (1 - power1)
+        if not peak and optimising.is_large(xp, variable, gradient):
+            optimising.adam(variable, mean, square, gradient, self.use_nesterov, rate, beta1, beta2, epsilon)
+            return
         mean += (gradient - mean) * (1 - beta1)
         square += (gradient * gradient - square) * (1 - beta2)
         if peak:
             square = xp.maximum(peak[0], square, out=peak[0])
         direction = gradient * (1 - beta1) + beta1 * mean if self.use_nesterov else mean
-        variable -= direction * (rate * xp.sqrt(1 - power2) / (1 - power1)) / (xp.sqrt(square) + epsilon)
+        variable -= direction * rate / (xp.sqrt(square) + epsilon)
 
 
 @register("ResourceApplyAdamWithAmsgrad")

@@ -111,7 +111,7 @@ class Update(Rule):
     def compute(self, xp: ArrayModule, *operands: Any) -> Cell:
         cell: Cell = operands[0]
         with cell.lock:
-            self.update(xp, *(other.writable() for other in operands[: self.cells]), *operands[self.cells :])
+            self.update(xp, *map(Cell.writable, operands[: self.cells]), *operands[self.cells :])
         return cell
 
     def update(self, *xp_and_arrays: Any, **unused: Any) -> None:

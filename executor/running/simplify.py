@@ -101,7 +101,7 @@ def _folded(step: Step) -> list[Any] | None:
 
 
 def sweep(steps: list[Step], needed: Iterable[Value], awaited: Iterable[Value]) -> list[Step]:
-    """Drop the steps that nothing needs any more. One that is only waited for need not compute, unless it has effects."""
+    """Drop the steps that nothing needs. One that is only waited for need not compute, unless it has effects."""
     is_needed = dict.fromkeys(awaited, False) | dict.fromkeys(needed, True)
     kept = []
     for step in reversed(steps):

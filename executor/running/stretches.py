@@ -63,7 +63,7 @@ def _has_independent_work(steps: list[Step]) -> bool:
 
 
 class ReadyQueue:
-    """The calling thread keeps the books and takes the light steps. Heavy ones that are ready together share the pool."""
+    """The calling thread keeps the books and takes the light steps. Heavy ones that are ready together overlap."""
 
     def __init__(self, steps: list[Step], actions: Mapping[Step, Action], ending: Mapping[Value, int]) -> None:
         makers = {value: index for index, step in enumerate(steps) for value in step.outputs}

@@ -123,7 +123,7 @@ def layers_of(keras):
     return {
         "images": [
             layers.Rescaling(0.5), layers.ZeroPadding2D(), layers.Conv2D(4, 3, groups=2), layers.BatchNormalization(),
-            layers.ReLU(6), layers.SeparableConv2D(4, 3, padding="same", activation="hard_swish"), layers.UpSampling2D(),
+            layers.ReLU(6), layers.SeparableConv2D(4, 3, 1, "same", activation="hard_swish"), layers.UpSampling2D(),
             layers.Conv2DTranspose(2, 3, 2), layers.PReLU(), layers.AveragePooling2D(2), layers.GroupNormalization(2),
             layers.GlobalMaxPooling2D(), layers.Dense(3, "softmax"),
         ],
@@ -154,9 +154,9 @@ def test_a_frozen_keras_model_and_its_gradient(kind):
         return tensorflow.function(function, signature, autograph=False).get_concrete_function()
 
     frozen = convert_variables_to_constants_v2(traced(lambda x: model(x)), lower_control_flow=False)
-    for function in (frozen, traced(lambda x: tensorflow.gradients(frozen(x)[0] ** 2, x))):
+    for function in (traced(lambda x: frozen(x)), traced(lambda x: tensorflow.gradients(frozen(x)[0] ** 2, x))):
         found = tf.Session(fs.load(function)).run([tensor.name for tensor in function.outputs], {"x:0": X})
-        assert_same(found, function(tensorflow.constant(X)))
+        assert_same(found, tensorflow.nest.flatten(function(tensorflow.constant(X))))
 
 
 def test_a_tensor_of_a_loaded_graph_is_fed_in_its_own_dtype():

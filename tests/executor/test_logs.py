@@ -81,9 +81,9 @@ def test_summaries_run_only_when_fetched(session):
 
 
 def test_a_writer_refuses_what_it_cannot_store(tmp_path):
-    with tf.summary.FileWriter(tmp_path) as writer, tf.summary.FileWriter(tmp_path):
-        with pytest.raises(TypeError, match=r"what session\.run returns"):
-            writer.add_summary(tf.summary.scalar("x", 1))
+    tf.summary.FileWriter(tmp_path).close()
+    with tf.summary.FileWriter(tmp_path) as writer, pytest.raises(TypeError, match=r"what session\.run returns"):
+        writer.add_summary(tf.summary.scalar("x", 1))
     with pytest.raises(fs.FlowscopeError, match="closed"):
         writer.add_summary(b"")
     first, _ = tmp_path.iterdir()

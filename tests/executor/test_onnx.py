@@ -153,7 +153,8 @@ def test_functions_and_nested_subgraphs(no_fallback):
         a = local.Leaky <slope = 0.5> (x)
         b = local.Leaky(a)
         go = Constant <value = bool {1}> ()
-        y, trace = Loop(n, go, b) <body = step (int64 i, bool on, float[2, 3, 4] h) => (bool more, float[2, 3, 4] next, float[2, 3, 4] row) {
+        y, trace = Loop(n, go, b) <body = step (int64 i, bool on, float[2, 3, 4] h)
+        => (bool more, float[2, 3, 4] next, float[2, 3, 4] row) {
             more = Identity(on)
             odd = Cast <to = 9> (i)
             next = If(odd) <
