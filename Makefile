@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 FOLDERS := executor graph kernels layout render
 
-.PHONY: demo test lint golden figures benchmarks clean
+.PHONY: demo test lint golden figures docs benchmarks clean
 
 demo: $(VENV)/.core
 	$(BIN)/flowscope draw --example cifar10 --legend -o cifar10.svg
@@ -25,6 +25,9 @@ golden: $(VENV)/.test
 
 figures: $(VENV)/.core
 	$(BIN)/flowscope draw --example cifar10 --expand conv1 --legend -o figures/cifar10.svg
+
+docs: $(VENV)/.core
+	$(BIN)/python -P tests/support/op_table.py > docs/ops.md
 
 benchmarks: $(VENV)/.benchmarks
 	for name in quality interaction scale free running; do $(BIN)/python benchmarks/$$name.py || exit 1; done

@@ -67,7 +67,7 @@ class DType:
         return self._limits().max
 
     def _limits(self) -> Any:
-        return np.iinfo(self.numpy) if self.is_integer else ml_dtypes.finfo(self.numpy)
+        return np.iinfo(self.numpy) if self.is_integer else ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
 
     def __eq__(self, other: object) -> builtins.bool:
         try:

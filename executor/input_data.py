@@ -69,7 +69,7 @@ def read_data_sets(
         validation_size: how many training examples to set aside. By default a twelfth, which is 5,000 of MNIST's.
         seed: fixes the order of the batches.
     """
-    dtype, parts = as_dtype(dtype), []
+    dtype, parts = as_dtype(dtype), list[tuple[Any, Any]]()
     for part in ("train", "t10k"):
         images, labels = _read(Path(train_dir), f"{part}-images", 3), _read(Path(train_dir), f"{part}-labels", 1)
         if len(images) != len(labels):
@@ -86,7 +86,7 @@ def read_data_sets(
     if not 0 <= aside <= len(images):
         raise InvalidArgumentError(f"validation_size must be from 0 to {len(images)}, not {aside}")
     split = (images[aside:], labels[aside:]), (images[:aside], labels[:aside]), test
-    return Datasets(*(DataSet(*pair, seed) for pair in split))
+    return Datasets(*(DataSet(images, labels, seed) for images, labels in split))
 
 
 def _read(folder: Path, stem: str, rank: int) -> NDArray[np.uint8]:

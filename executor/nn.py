@@ -190,7 +190,8 @@ def batch_normalization(
     with name_scope(name, "batchnorm", [x, mean, variance, offset, scale]):
         factor = maths.rsqrt(maths.add(variance, variance_epsilon, "add"))
         factor = factor if scale is None else factor * scale
-        return x * factor + (-(mean * factor) if offset is None else offset - mean * factor)
+        shift = -(factor * mean) if offset is None else offset - factor * mean
+        return maths.add(factor * x, shift, "add")
 
 
 def fused_batch_norm(
@@ -206,7 +207,7 @@ def fused_batch_norm(
 ) -> tuple[Tensor, ...]:
     """Images normalised by the batch's moments, or if not training by those given; the mean; and the variance."""
     attrs = {"epsilon": max(float(epsilon), 1.001e-5), "data_format": data_format, "is_training": is_training}
-    given = [[] if moment is None else moment for moment in (mean, variance)]
+    given: list[Any] = [[] if moment is None else moment for moment in (mean, variance)]
     return tuple(emit_op("FusedBatchNormV3", x, scale, offset, *given, name=name, **attrs).outputs[:3])
 
 

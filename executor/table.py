@@ -80,9 +80,10 @@ class Rule:
     def __init__(self, op: model.Op) -> None:
         self.op = op
         self.count = len(self.gives.split()) or 1
-        self.settings = {name: _decoded(op.attrs[name]) for name in _fields(type(self)) if name in op.attrs}
+        kind: Any = type(self)
+        self.settings = {name: _decoded(op.attrs[name]) for name in _fields(kind) if name in op.attrs}
         vars(self).update(self.settings)
-        for name in _fields(type(self)):
+        for name in _fields(kind):
             if not hasattr(self, name):
                 raise ValueError(f"the attribute {name!r} is missing")
 

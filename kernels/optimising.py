@@ -34,5 +34,5 @@ def _adam(variable: Array, mean: Array, square: Array, gradient: Array, is_neste
 
 def adam(variable: Array, mean: Array, square: Array, gradient: Array, is_nesterov: bool, *settings: Array) -> None:
     """Change the first three, which lie alike in memory. The settings are the rate, the two betas and epsilon."""
-    arrays = (array.ravel() for array in (variable, mean, square, gradient))
+    arrays = variable.ravel(), mean.ravel(), square.ravel(), gradient.ravel()
     compiled(_adam)(*arrays, is_nesterov, np.array(settings, np.float32))

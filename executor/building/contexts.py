@@ -141,7 +141,7 @@ def _waitable(op: Operation, context: Context | None) -> Operation:
 
 
 def _loop_of(context: Context | None) -> Loop | None:
-    while context and not isinstance(context, Loop):
+    while context is not None and not isinstance(context, Loop):
         context = context.parent
     return context
 

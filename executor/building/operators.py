@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 from ..errors import DTypeError
@@ -47,7 +48,7 @@ def _index(x: Operand, key: Any) -> Tensor:
 def _bound(value: Any) -> Any:
     if isinstance(value, Operand) and value.dtype.is_integer and value.shape.ndims in (0, None):
         return maths.cast(convert_to_tensor(value), "int32")
-    if isinstance(value, Operand) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    if isinstance(value, Operand) or not isinstance(value, Integral):
         raise DTypeError(f"an index is an integer, a slice, ... or None, not {value!r:.80}; see tf.gather")
     return int(value)
 

@@ -121,17 +121,17 @@ def get_variable(
         return found
     if scope.reuse and scope.reuse != AUTO_REUSE:
         raise BuildError(f"there is no variable {name!r} to reuse; to make it if need be, use reuse=AUTO_REUSE")
-    initial = scope.initializer if initializer is None else initializer
+    initial: Any = scope.initializer if initializer is None else initializer
     if initial is None or callable(initial):
         if not TensorShape(shape).is_fully_defined():
             raise BuildError(f"the new variable {name!r} needs a known shape, but has {TensorShape(shape)}")
         dtype = as_dtype(dtype or scope.dtype)
-        initial = initial or (
+        make: Callable[..., Any] = initial or (
             initializers.glorot_uniform_initializer if dtype.is_floating else initializers.zeros_initializer
         )
-        if getattr(initializers, getattr(initial, "__name__", ""), None) is initial:
-            initial = initial()  # as in `initializer=tf.zeros_initializer`
-        initial = partial(initial, TensorShape(shape).as_list(), dtype=dtype)
+        if getattr(initializers, getattr(make, "__name__", ""), None) is make:
+            make = make()  # as in `initializer=tf.zeros_initializer`
+        initial = partial(make, TensorShape(shape).as_list(), dtype=dtype)
     elif shape is not None:
         raise BuildError(f"the initial value of {name!r} sets its shape, so give no other")
     with graph.name_scope(None):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from flowscope import graph as model
@@ -65,7 +65,7 @@ class Operation:
         return f"<tf.Operation {self.name!r} type={self.type}>"
 
 
-def _operator(name: str, reflected: bool = False) -> Any:
+def _operator(name: str, reflected: bool = False) -> Callable[..., Tensor]:
     def apply(*operands: Any) -> Tensor:
         from .operators import OPERATORS
 

@@ -72,7 +72,7 @@ class FusedBatchNorm(BatchNorm):
             return []
         x, scale, _, *moments = op.inputs
         moments = op.outputs[3:5] if self.is_training else moments
-        attrs = {"epsilon": self.epsilon, "data_format": self.data_format, "is_training": self.is_training}
+        attrs = {name: getattr(self, name) for name in ("epsilon", "data_format", "is_training")}
         return emit_op("FusedBatchNormGradV3", upstream, x, scale, *moments, op.outputs[5], **attrs).outputs[:3]
 
 

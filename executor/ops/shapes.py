@@ -197,7 +197,7 @@ class Range(Flat):
             raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
         if start.dtype.kind == "i":
             return len(range(start.item(), limit.item(), delta.item()))
-        return math.ceil((limit - start) / delta)
+        return math.ceil(float((limit - start) / delta))
 
     def compute(self, xp: ArrayModule, start: Array, limit: Array, delta: Array) -> Array:
         return start + xp.arange(self.length(start, limit, delta), dtype=start.dtype) * delta

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import flowscope as fs
+from flowscope.executor.table import ONNX, TENSORFLOW
+from support import op_table
 
 ROOT = Path(__file__).parents[2]
 PAGES = [path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if b"```python" in path.read_bytes()]
@@ -20,10 +22,16 @@ def test_the_samples_run(page, tmp_path, monkeypatch):
     assert names["fs"] is fs
 
 
-@pytest.mark.parametrize("module", [fs, fs.layout])
+@pytest.mark.parametrize("module", [fs, fs.layout, fs.executor])
 def test_the_docstring_examples_hold(module):
     failed, tried = doctest.testmod(module)
     assert tried > failed == 0
+
+
+def test_the_op_table_is_current_and_whole():
+    text = (ROOT / "docs/ops.md").read_text(encoding="utf-8")
+    assert text == op_table.page(), "run `make docs`"
+    assert {*TENSORFLOW, *ONNX} <= set(re.findall(r"\w+", text))
 
 
 def test_the_readme_figure_is_current(cifar):

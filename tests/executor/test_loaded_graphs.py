@@ -122,7 +122,7 @@ def layers_of(keras):
     layers = keras.layers
     return {
         "images": [
-            layers.Rescaling(0.5), layers.ZeroPadding2D(), layers.Conv2D(4, 3, groups=2), layers.BatchNormalization(),
+            layers.Rescaling(0.5), layers.ZeroPadding2D(), layers.Conv2D(4, 3), layers.BatchNormalization(),
             layers.ReLU(6), layers.SeparableConv2D(4, 3, 1, "same", activation="hard_swish"), layers.UpSampling2D(),
             layers.Conv2DTranspose(2, 3, 2), layers.PReLU(), layers.AveragePooling2D(2), layers.GroupNormalization(2),
             layers.GlobalMaxPooling2D(), layers.Dense(3, "softmax"),

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from flowscope import executor as tf
-from flowscope.executor.ops.elementwise import Elementwise
-from flowscope.executor.table import Flat, Rule, tensorflow_rules
+from flowscope.executor.table import tensorflow_rules
 from support.cases import CASES, built, weighted_sum, with_gradients
+from support.op_table import gradient_of
 from support.values import assert_same
 
 SMOOTH = [name for name, case in CASES.items() if case.is_smooth]
@@ -48,20 +48,14 @@ def test_gradients_match_finite_differences(name, session):
 
 
 def test_the_cases_reach_every_gradient_rule(monkeypatch):
-    rules = {
-        rule for rule in tensorflow_rules().values() if _gradient_of(rule) not in (None, Rule.gradient, Flat.gradient)
-    }
-    pending = {_gradient_of(rule): rule.__name__ for rule in rules}
+    rules = set(filter(gradient_of, tensorflow_rules().values()))
+    pending = {gradient_of(rule): rule.__name__ for rule in rules}
 
     def spy(rule, gradient, key):
         monkeypatch.setattr(rule, "gradient", lambda *arguments: (pending.pop(key, None), gradient(*arguments))[1])
 
-    for found in [(rule, rule.gradient, _gradient_of(rule)) for rule in rules]:
+    for found in [(rule, rule.gradient, gradient_of(rule)) for rule in rules]:
         spy(*found)
     for name in SMOOTH:
         with_gradients(tf, name)
     assert not sorted(pending.values())
-
-
-def _gradient_of(rule):
-    return rule.derivative if rule.gradient is Elementwise.gradient else rule.gradient

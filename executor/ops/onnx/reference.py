@@ -51,9 +51,9 @@ class Reference(OnnxRule):
         given = {entry[0] for entry in types}
         names = [f"in{index}" if f"in{index}" in given else "" for index in range(count)]
         node = helper.make_node(op.type, names, [f"out{port}" for port in range(self.count)], domain=domain)
-        declared = onnx.defs.get_schema(op.type, opset or 1, domain).attributes
+        declared: Any = onnx.defs.get_schema(op.type, opset or 1, domain).attributes
         for name, value in op.attrs.items():
-            kind: Any = declared[name].type.value if name in declared and value == () else None
+            kind = declared[name].type.value if name in declared and value == () else None
             node.attribute.append(helper.make_attribute(name, _encoded(value), attr_type=kind))
         graph = helper.make_graph([node], op.type, inputs, list(map(helper.make_empty_tensor_value_info, node.output)))
         return ReferenceEvaluator(graph, opsets={"": onnx.defs.onnx_opset_version(), domain: opset or 1})
