@@ -52,7 +52,7 @@ class Rule:
 
     takes: ClassVar[str] = "x:T"
     """Each operand's name, and its dtype or the attribute that holds it. `T*` is a list of one dtype, `T+` of any."""
-    gives: ClassVar[str] = ""
+    gives = ""
     """The outputs' names, where `infer` and `compute` return a sequence."""
     kinds: ClassVar[str] = ""
     """NumPy's letters for the dtypes that `T` may be, if not all."""

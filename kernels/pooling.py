@@ -78,6 +78,14 @@ def maximum(xp: Any, x: Array, window: Window) -> Array:
     return result
 
 
+def label_peaks(xp: Any, x: Array, peaks: Array, labels: Array, window: Window) -> Array:
+    """For each window, the label of its first element that has the peak's value."""
+    result = xp.zeros(peaks.shape, labels.dtype)
+    for _, outputs, inputs in reversed(list(window.taps(x.shape[1:-1]))):
+        result[outputs] = xp.where(x[inputs] < peaks[outputs], result[outputs], labels[inputs])
+    return result
+
+
 def maximum_gradient(xp: Any, x: Array, peaks: Array, upstream: Array, window: Window) -> Array:
     """Each gradient goes to the first element in its window that has the peak's value."""
     if not peaks.shape == upstream.shape == _shape(x, window):

@@ -76,7 +76,8 @@ def _is_idle(step: Step) -> bool:
     if step.rule.idle or not step.rule.idle_if_same_shape:
         return step.rule.idle
     before, after = step.inputs[0].spec, step.outputs[0].spec
-    return before.size is not None and before.shape == after.shape and before.dtype == after.dtype
+    is_known = before.size is not None and before.dtype is not None  # NumPy holds None equal to float64
+    return is_known and before.shape == after.shape and before.dtype == after.dtype
 
 
 def _folded(step: Step) -> list[Any] | None:

@@ -193,3 +193,66 @@ def test_weights_in_an_external_file(tmp_path):
     (tmp_path / "m.data").unlink()
     with pytest.raises(fs.FlowscopeError, match="external file of 'w'"):
         tf.Session(fs.load(tmp_path / "m.onnx")).run("y", {"x": [2] * 4})
+
+
+def one_node(op, feeds, outputs, **attrs):
+    """A model of one op. An input whose value is None is left out."""
+    node = helper.make_node(op, [name * (value is not None) for name, value in feeds.items()], outputs, **attrs)
+    given = {name: value for name, value in feeds.items() if value is not None}
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+        for name, value in given.items()
+    ]
+    graph = helper.make_graph([node], "g", inputs, list(map(helper.make_empty_tensor_value_info, outputs)))
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 19)]), given
+
+
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("op", "attrs"),
+    [
+        ("RNN", {}),
+        ("RNN", {"activations": ["Relu"], "clip": 0.5}),
+        ("GRU", {"clip": 0.5}),
+        ("GRU", {"linear_before_reset": 1, "activations": ["Sigmoid", "LeakyRelu"], "activation_alpha": [0.3]}),
+        ("LSTM", {}),
+        ("LSTM", {"input_forget": 1, "clip": 0.5}),
+        (
+            "LSTM",
+            {"activations": ["HardSigmoid", "Softsign", "Relu"], "activation_alpha": [0.3], "activation_beta": [0.4]},
+        ),
+    ],
+)
+def test_recurrent_layers_over_sequences_of_different_lengths(op, attrs, direction, no_fallback):
+    ways, gates = 1 + (direction == "bidirectional"), 2 * {"RNN": 1, "GRU": 3, "LSTM": 4}[op]
+    shapes = {"x": (5, 3, 4), "w": (ways, gates, 4), "r": (ways, gates, 2), "b": (ways, 2 * gates), "lengths": (3,)}
+    shapes |= {"h": (ways, 3, 2)} | ({"c": (ways, 3, 2), "p": (ways, 6)} if op == "LSTM" else {})
+    generator = np.random.default_rng(0)
+    feeds = {name: (generator.normal(size=shape) / 2).astype(np.float32) for name, shape in shapes.items()}
+    attrs = {name: value * ways if isinstance(value, list) else value for name, value in attrs.items()}
+    outputs = ["y", "y_h", "y_c"][: 2 + (op == "LSTM")]
+    for given in ({"lengths": np.int32([2, 5, 1])}, {"b": None, "lengths": None, "h": None}):
+        check(*one_node(op, feeds | given, outputs, hidden_size=2, direction=direction, **attrs))
+
+
+@pytest.mark.parametrize("order", [0, 1])
+def test_a_max_pool_counts_its_indices_across_images_and_channels(order, no_fallback):
+    x = np.random.default_rng(0).integers(4, size=(2, 3, 5, 6)).astype(np.float32)
+    window = {"kernel_shape": [2, 3], "strides": [2, 2], "pads": [1, 0, 0, 1], "storage_order": order}
+    check(*one_node("MaxPool", {"x": x}, ["y", "indices"], **window))
+
+
+@pytest.mark.parametrize("scale", [0.3, 0.6, 1.1, 1.7, 2.2])
+def test_a_nearest_resize_rounds_in_float32(scale):
+    feeds = {"x": np.arange(40, dtype=np.float32), "roi": None, "scales": np.float32([scale])}
+    check(*one_node("Resize", feeds, ["y"], coordinate_transformation_mode="asymmetric", nearest_mode="floor"))
+
+
+def test_a_cast_to_double_is_kept_where_the_dtype_before_it_is_unknown():
+    body = """g (float[2, 3, 4] x) => (double[24] y) <int64[1] flat = {24}> {
+        a = Atan(x)
+        b = Reshape(a, flat)
+        y = Cast <to = 11> (b)
+    }"""
+    found = tf.Session(fs.load(parsed(body))).run("y", {"x": X})
+    assert_same([found], [np.arctan(X).ravel().astype(np.float64)])

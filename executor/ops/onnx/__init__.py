@@ -5,7 +5,7 @@ from __future__ import annotations
 from flowscope.graph import Op
 
 from ...table import ONNX, Rule
-from . import control, elementwise, layers, reductions, reference, shapes, slices, windows
+from . import control, elementwise, layers, recurrent, reductions, reference, shapes, slices, windows
 from .base import OnnxRule
 
 FAMILIES = {
@@ -15,6 +15,7 @@ FAMILIES = {
     "Slicing, joining and gathering": slices,
     "Products and normalisation": layers,
     "Convolution, pooling and resizing": windows,
+    "Recurrent layers": recurrent,
     "Control flow": control,
 }
 

@@ -16,7 +16,7 @@ from flowscope.graph import Op
 from flowscope.kernels import convolution, maths, pooling, resampling
 from flowscope.kernels.windows import Window, same_padding
 
-from ...specs import ABSENT, Dims, Spec, axis_in, ints, product
+from ...specs import ABSENT, INT64, Dims, Spec, axis_in, ints, product
 from ...table import Array, ArrayModule
 from ..matrices import MULTIPLY_ADDS_PER_NANOSECOND
 from .base import OnnxRule, onnx_op, same_rank
@@ -118,13 +118,18 @@ class Pool(Windowed):
     kernel_shape: tuple[int, ...]
     ceil_mode: int = 0
     count_include_pad: int = 0
+    storage_order: int = 0
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        self.gives = "Y Indices" if self.count > 1 else ""
 
     @classmethod
     def accepts(cls, op: Op) -> bool:
         """Runtimes differ on whether a dilated window's overhang counts in an average, so the reference decides."""
         rule = cls(op)
         is_disputed = rule.ceil_mode and rule.count_include_pad and max(rule.dilations, default=1) > 1
-        return super().accepts(op) and not is_disputed
+        return not is_disputed
 
     def window(self, image: Sequence[int], size: Sequence[int]) -> Window:
         """Rounding up adds a last window that hangs over the end, unless it would start there."""
@@ -137,20 +142,31 @@ class Pool(Windowed):
             pads.append((before, after + over - stride if self.ceil_mode and last >= dim + before else after + over))
         return window._replace(pads=tuple(pads))
 
-    def infer(self, x: Spec) -> Spec:
-        return self.slid(x, self.kernel_shape, x.shape[1] if x.shape else None)
+    def infer(self, x: Spec) -> Any:
+        found = self.slid(x, self.kernel_shape, x.shape[1] if x.shape else None)
+        return [found, found.typed(INT64)] if self.gives else found
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         image, x = x.shape[2:], xp.moveaxis(x, 1, -1)
         window, divisors = self.window(image, self.kernel_shape), None
         if self.op.type == "MaxPool":
-            return xp.moveaxis(pooling.maximum(xp, x, window), -1, 1)
+            peaks = pooling.maximum(xp, x, window)
+            if not self.gives:
+                return xp.moveaxis(peaks, -1, 1)
+            places = pooling.label_peaks(xp, x, peaks, self.positions(xp, len(x), x.shape[-1], image), window)
+            return [xp.moveaxis(peaks, -1, 1), xp.moveaxis(places, -1, 1)]
         if self.count_include_pad:  # the stated padding counts, but not the overhang
             stated = super().window(image, self.kernel_shape).pads
             overhang = tuple((0, whole[1] - part[1]) for whole, part in zip(window.pads, stated, strict=True))
             padded = [dim + sum(pair) for dim, pair in zip(image, stated, strict=True)]
             divisors = pooling.counts(xp, padded, window._replace(pads=overhang), np.float32)
         return xp.moveaxis(pooling.average(xp, x, window, divisors), -1, 1)
+
+    def positions(self, xp: ArrayModule, batch: int, channels: int, image: Sequence[int]) -> Array:
+        """Each element's index in the flattened input, with channels last."""
+        size = math.prod(image)
+        within = xp.arange(size, dtype=INT64).reshape(image, order="F" if self.storage_order else "C")
+        return within[..., None] + size * xp.arange(batch * channels).reshape(batch, *(1,) * len(image), channels)
 
 
 _ROUNDINGS = {
@@ -188,7 +204,8 @@ class Resize(OnnxRule):
             scale, new = (given / old, given) if has_sizes else (given, math.floor(np.float32(given) * np.float32(old)))
             if scale == 1:
                 continue
-            places = self.places(xp.arange(new, dtype=np.float64), old, scale)
+            # Scales are float32, and exporters count on its rounding: 17 / 1.7 must pick element 10.
+            places = self.places(xp.arange(new, dtype=np.float32 if self.mode == "nearest" else np.float64), old, scale)
             if self.mode == "nearest":
                 x = resampling.nearest(xp, x, axis, _ROUNDINGS[self.nearest_mode](xp, places))
             else:
