@@ -55,6 +55,7 @@ from .running.session import InteractiveSession, Session
 float16, float32, float64 = map(as_dtype, "float16 float32 float64".split())
 int8, int16, int32, int64, uint8, uint16 = map(as_dtype, "int8 int16 int32 int64 uint8 uint16".split())
 bool, complex64, complex128, string = map(as_dtype, "bool complex64 complex128 string".split())
+newaxis = None
 
 # Other spellings, most of them from before TensorFlow 1.0.
 all_variables = global_variables
@@ -64,6 +65,7 @@ disable_v2_behavior = disable_eager_execution
 divide = truediv
 floormod = mod
 histogram_summary = summary.histogram
+image_summary = summary.image
 initialize_all_variables = global_variables_initializer
 initialize_variables = variables_initializer
 inv = reciprocal
@@ -88,20 +90,20 @@ __all__ = [
     "fill", "float16", "float32", "float64", "floor", "floordiv", "floormod", "gather", "gather_nd", "get_collection",
     "get_default_graph", "get_default_session", "get_variable", "get_variable_scope", "global_norm", "global_variables",
     "global_variables_initializer", "glorot_uniform_initializer", "gradients", "greater", "greater_equal", "group",
-    "histogram_summary", "identity", "imag", "initialize_all_variables", "initialize_variables", "input_data", "int16",
-    "int32", "int64", "int8", "inv", "is_finite", "is_inf", "is_nan", "is_variable_initialized", "less", "less_equal",
-    "linspace", "local_variables_initializer", "log", "log1p", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "matmul", "maximum", "merge_all_summaries", "merge_summary", "minimum", "mod", "mul", "multinomial",
-    "multiply", "name_scope", "neg", "negative", "nn", "no_op", "not_equal", "one_hot", "ones", "ones_initializer",
-    "ones_like", "pack", "pad", "placeholder", "placeholder_with_default", "pow", "random_normal",
-    "random_normal_initializer", "random_shuffle", "random_uniform", "random_uniform_initializer", "range", "rank",
-    "real", "reciprocal", "reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min", "reduce_prod",
-    "reduce_sum", "reset_default_graph", "reshape", "reverse", "round", "rsqrt", "scalar_summary", "scatter_add",
-    "scatter_nd", "scatter_update", "select", "set_random_seed", "shape", "sigmoid", "sign", "sin", "sinh", "size",
-    "slice", "split", "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient", "string", "sub",
-    "subtract", "summary", "tan", "tanh", "tile", "to_double", "to_float", "to_int32", "to_int64", "train",
-    "trainable_variables", "transpose", "truediv", "truncated_normal", "truncated_normal_initializer", "uint16",
-    "uint8", "unpack", "unsorted_segment_sum", "unstack", "variable_scope", "variables_initializer", "where",
+    "histogram_summary", "identity", "imag", "image_summary", "initialize_all_variables", "initialize_variables",
+    "input_data", "int16", "int32", "int64", "int8", "inv", "is_finite", "is_inf", "is_nan", "is_variable_initialized",
+    "less", "less_equal", "linspace", "local_variables_initializer", "log", "log1p", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "matmul", "maximum", "merge_all_summaries", "merge_summary", "minimum", "mod", "mul",
+    "multinomial", "multiply", "name_scope", "neg", "negative", "newaxis", "nn", "no_op", "not_equal", "one_hot",
+    "ones", "ones_initializer", "ones_like", "pack", "pad", "placeholder", "placeholder_with_default", "pow",
+    "random_normal", "random_normal_initializer", "random_shuffle", "random_uniform", "random_uniform_initializer",
+    "range", "rank", "real", "reciprocal", "reduce_all", "reduce_any", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_prod", "reduce_sum", "reset_default_graph", "reshape", "reverse", "round", "rsqrt", "scalar_summary",
+    "scatter_add", "scatter_nd", "scatter_update", "select", "set_random_seed", "shape", "sigmoid", "sign", "sin",
+    "sinh", "size", "slice", "split", "sqrt", "square", "squared_difference", "squeeze", "stack", "stop_gradient",
+    "string", "sub", "subtract", "summary", "tan", "tanh", "tile", "to_double", "to_float", "to_int32", "to_int64",
+    "train", "trainable_variables", "transpose", "truediv", "truncated_normal", "truncated_normal_initializer",
+    "uint16", "uint8", "unpack", "unsorted_segment_sum", "unstack", "variable_scope", "variables_initializer", "where",
     "where_v2", "while_loop", "zeros", "zeros_initializer", "zeros_like",
 ]  # fmt: skip
 

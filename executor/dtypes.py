@@ -121,7 +121,7 @@ def as_array(value: Any, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
     is_typed = isinstance(first, np.ndarray | np.generic)
     if dtype is None:
         dtype = STRING if kind == "O" else array.dtype if isinstance(value, np.ndarray | np.generic) else _usual(array)
-        dtype = array.dtype if is_typed and kind == "f" else dtype
+        dtype = array.dtype if isinstance(first, np.ndarray) and kind == "f" else dtype
     elif array.size and kind not in _ACCEPTED.get(kind_of(dtype), "") and not (is_typed and kind in "biuf"):
         raise DTypeError(f"expected {dtype_name(dtype)}, but got {value!r:.80}")
     if dtype == STRING:
@@ -135,4 +135,4 @@ def as_array(value: Any, dtype: np.dtype[Any] | None = None) -> NDArray[Any]:
 def _usual(array: NDArray[Any]) -> np.dtype[Any]:
     if array.dtype.kind == "i" and (array.astype(np.int32) == array).all():
         return np.dtype(np.int32)
-    return np.dtype(np.float32) if array.dtype.kind == "f" else array.dtype
+    return np.dtype(np.float32) if array.dtype == np.float64 else array.dtype

@@ -62,8 +62,9 @@ def xw_plus_b(x: Any, weights: Any, biases: Any, name: str | None = None) -> Ten
         return bias_add(maths.matmul(x, weights), biases, name=scope)
 
 
-def _sliding(data_format: str, padding: Any, **steps: Any) -> dict[str, Any]:
+def _sliding(data_format: str | None, padding: Any, **steps: Any) -> dict[str, Any]:
     """The attributes of a window. Each of `steps` is one number, or one for each of two or of four axes."""
+    data_format = data_format or "NHWC"
     if data_format not in ("NHWC", "NCHW"):
         raise BuildError(f"data_format is 'NHWC' or 'NCHW', not {data_format!r}")
     attrs: dict[str, Any] = {"data_format": data_format, "padding": padding}
@@ -71,6 +72,8 @@ def _sliding(data_format: str, padding: Any, **steps: Any) -> dict[str, Any]:
         attrs |= {"padding": "EXPLICIT", "explicit_paddings": np.ravel(padding).tolist()}
     for name, given in steps.items():
         listed = np.ravel(1 if given is None else given).tolist()
+        if not all(isinstance(step, int) for step in listed):
+            raise BuildError(f"{name} must be whole numbers, not {given!r:.80}")
         image = listed * 2 if len(listed) == 1 else listed
         attrs[name] = image if len(image) != 2 else [1, *image, 1] if data_format == "NHWC" else [1, 1, *image]
     return attrs
@@ -222,9 +225,8 @@ def _by_rows(op_type: str, logits: Tensor, labels: Tensor, name: str) -> Tensor:
     if logits.shape.ndims == 2:
         return emit(op_type, logits, labels, name=name)
     shape = arrays.shape(logits)
-    matrix = [-1, shape[-1]]
-    flat = arrays.reshape(labels, [-1] if op_type.startswith("Sparse") else matrix)
-    return arrays.reshape(emit(op_type, arrays.reshape(logits, matrix), flat), shape[:-1], name)
+    flat = arrays.reshape(labels, [-1] if op_type.startswith("Sparse") else [-1, arrays.shape(labels)[-1]])
+    return arrays.reshape(emit(op_type, arrays.reshape(logits, [-1, shape[-1]]), flat), shape[:-1], name)
 
 
 def softmax_cross_entropy_with_logits_v2(labels: Any, logits: Any, *, name: str | None = None) -> Tensor:
@@ -266,6 +268,11 @@ def sigmoid_cross_entropy_with_logits(logits: Any, labels: Any, name: str | None
 
 
 def embedding_lookup(params: Any, ids: Any, *, name: str | None = None) -> Tensor:
+    """The rows of a table. A list stands for the table's shards, of which there may be only one."""
+    if isinstance(params, list | tuple):
+        if len(params) != 1:
+            raise BuildError(f"embedding_lookup takes one table, not a list of {len(params)} shards")
+        (params,) = params
     return arrays.gather(params, ids, name=name or "embedding_lookup")
 
 

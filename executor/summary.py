@@ -27,6 +27,8 @@ _writers = count()
 
 def _log(op_type: str, name: str, collections: Sequence[Any] | None, *operands: Any, **attrs: Any) -> Tensor:
     """The tag is the op's name, with an underscore for each character that a name cannot have."""
+    if not isinstance(name, str):
+        raise DTypeError(f"a summary's name comes first, and is a string, not {name!r:.80}")
     cleaned = re.sub(r"[^-/\w.]", "_", name, flags=re.ASCII).strip("/")
     with name_scope(cleaned or op_type, values=operands) as scope:
         tensor = emit(op_type, scope[:-1], *operands, name=scope, **attrs)

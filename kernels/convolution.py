@@ -108,6 +108,8 @@ def by_input(xp: Any, shape: Sequence[int], weights: Array, upstream: Array, win
     """The gradient by an input of this shape, which is also the transposed convolution."""
     _check_upstream(shape, weights.shape[-1], upstream, window)
     groups, rank = _groups(shape[-1], weights.shape), len(window.size)
+    if not upstream.size:
+        return xp.zeros(shape, upstream.dtype)
     if set(window.strides) == {1}:  # then it is a convolution itself, with the weights turned round
         turned = xp.concatenate([weights[..., outputs].swapaxes(-1, -2) for _, outputs in groups], -1)
         pads = tuple(

@@ -9,15 +9,10 @@ import numpy as np
 
 from ..dtypes import as_dtype
 from ..errors import BuildError
-from .emitting import convert_to_tensor, emit, emit_op, index_tensor
+from .emitting import convert_to_tensor, emit, emit_op
 from .graph import name_scope
 from .reductions import one_of
 from .tensor import Tensor
-
-
-def _with_indices(op_type: str, x: Any, name: str | None, **indices: Any) -> Tensor:
-    with name_scope(name, op_type, [x, *indices.values()]) as scope:
-        return emit(op_type, x, *(index_tensor(value, label) for label, value in indices.items()), name=scope)
 
 
 def identity(input: Any, name: str | None = None) -> Tensor:
@@ -55,7 +50,7 @@ def rank(input: Any, name: str | None = None) -> Tensor:
 
 def reshape(tensor: Any, shape: Any, name: str | None = None) -> Tensor:
     """The same elements in another shape, of which one size may be -1."""
-    return _with_indices("Reshape", tensor, name, shape=shape)
+    return emit("Reshape", tensor, shape, name=name)
 
 
 def expand_dims(input: Any, axis: Any = None, name: str | None = None, dim: Any = None) -> Tensor:
@@ -74,24 +69,24 @@ def transpose(a: Any, perm: Any = None, name: str | None = "transpose") -> Tenso
         if perm is None:
             known = a.shape.ndims
             perm = emit("Range", rank(a) - 1, -1, -1) if known is None else list(range(known))[::-1]
-        return _with_indices("Transpose", a, scope, perm=perm)
+        return emit("Transpose", a, perm, name=scope)
 
 
 def tile(input: Any, multiples: Any, name: str | None = None) -> Tensor:
-    return _with_indices("Tile", input, name, multiples=multiples)
+    return emit("Tile", input, multiples, name=name)
 
 
 def broadcast_to(input: Any, shape: Any, name: str | None = None) -> Tensor:
-    return _with_indices("BroadcastTo", input, name, shape=shape)
+    return emit("BroadcastTo", input, shape, name=name)
 
 
 def slice(input_: Any, begin: Any, size: Any, name: str | None = None) -> Tensor:
     """A block that starts at `begin`. A size of -1 reaches to the end."""
-    return _with_indices("Slice", input_, name, begin=begin, size=size)
+    return emit("Slice", input_, begin, size, name=name)
 
 
 def reverse(tensor: Any, axis: Any, name: str | None = None) -> Tensor:
-    return _with_indices("ReverseV2", tensor, name, axis=axis)
+    return emit("ReverseV2", tensor, axis, name=name)
 
 
 def pad(
@@ -137,7 +132,7 @@ def split(value: Any, num_or_size_splits: Any, axis: Any = 0, *, name: str | Non
 
 
 def gather(params: Any, indices: Any, *, axis: Any = 0, name: str | None = None) -> Tensor:
-    return _with_indices("GatherV2", params, name, indices=indices, axis=axis)
+    return emit("GatherV2", params, indices, axis, name=name)
 
 
 def gather_nd(params: Any, indices: Any, name: str | None = None) -> Tensor:

@@ -19,6 +19,11 @@ from .shapes import TensorShape
 from .tensor import Operand, Operation, Tensor
 
 _FIXED_DTYPES = ("bool", "int32", "int64", "float32", "string", "resource")
+# Operands of these names are sizes, axes or positions, whichever op takes them.
+_INDICES = frozenset(
+    "axis begin dim dimension dims end indices multiples num num_segments paddings perm reduction_indices segment_ids "
+    "shape size size_splits strides targets".split()
+)
 _KIND_NAMES = {"b": "bool", "i": "integer", "f": "floating-point", "c": "complex", "O": "string"}
 
 
@@ -48,10 +53,12 @@ def _typed_inputs(takes: str, operands: Sequence[Any], attrs: dict[str, Any]) ->
         if kind[-1] not in "*+":
             slots.append((label, kind, operand))
             continue
+        if not isinstance(operand, list | tuple):
+            raise DTypeError(f"{label} must be a list, not {operand!r:.80}")
         slots += [(f"{label}_{index}", kind.rstrip("*"), item) for index, item in enumerate(operand)]
         if kind[-1] == "*":
             attrs["N"] = len(operand)
-        if not len(operand):
+        if not operand:
             raise DTypeError(f"{label} must not be empty")
     dtypes = {name: as_dtype(name).numpy for name in _FIXED_DTYPES}
     dtypes |= {kind: as_dtype(attrs[kind]).numpy for _, kind, _ in slots if kind in attrs}
@@ -60,8 +67,12 @@ def _typed_inputs(takes: str, operands: Sequence[Any], attrs: dict[str, Any]) ->
             dtypes.setdefault(kind, operand._tensor()._spec.dtype)
     inputs = []
     for label, kind, operand in slots:
+        if label in _INDICES and isinstance(operand, list | tuple) and not operand:
+            dtypes.setdefault(kind, dtypes["int32"])
         tensor = operand._tensor() if isinstance(operand, Operand) else _made(operand, dtypes.get(kind), label)
         dtype = tensor._spec.dtype
+        if label in _INDICES and dtype.kind not in "iu":
+            raise DTypeError(f"{label} must be whole numbers, not {dtype_name(dtype)}; divide with // or use tf.cast")
         if kind[-1] == "+":
             attrs.setdefault(kind[:-1], []).append(dtype)
         elif dtypes.setdefault(kind, dtype) != dtype:
@@ -135,12 +146,6 @@ def convert_to_tensor(value: Any, dtype: Any = None, name: str | None = None) ->
     if dtype is not None and value.dtype != dtype:
         raise DTypeError(f"{value!r} is not {as_dtype(dtype).name}; use tf.cast")
     return value._tensor()
-
-
-def index_tensor(value: Any, name: str) -> Tensor:
-    """A tensor of sizes or axes, which is int32 even if it is an empty list."""
-    is_empty = isinstance(value, list | tuple) and not value
-    return convert_to_tensor(value, "int32" if is_empty else None, name)
 
 
 def fixed_value(tensor: Tensor) -> Any:

@@ -8,9 +8,11 @@ from typing import Any
 
 from ..errors import DTypeError
 from . import maths
-from .emitting import convert_to_tensor, emit, index_tensor
+from .emitting import convert_to_tensor, emit
 from .graph import name_scope
 from .tensor import Operand, Tensor
+
+_FARTHEST = 2**31 - 2  # bounds are int32, and one beyond an axis means its end
 
 
 def _named(function: Callable[..., Tensor], name: str) -> Callable[..., Tensor]:
@@ -41,7 +43,7 @@ def _index(x: Operand, key: Any) -> Tensor:
             else:
                 masks["shrink_axis_mask"] |= bit
                 bounds.append((at := _bound(entry), at + 1, 1))
-        stacks = [index_tensor([bound[part] for bound in bounds], "stack") for part in range(3)]
+        stacks = [convert_to_tensor([bound[part] for bound in bounds], "int32", "stack") for part in range(3)]
         return emit("StridedSlice", x, *stacks, name=scope, **masks)
 
 
@@ -50,7 +52,7 @@ def _bound(value: Any) -> Any:
         return maths.cast(convert_to_tensor(value), "int32")
     if isinstance(value, Operand) or not isinstance(value, Integral):
         raise DTypeError(f"an index is an integer, a slice, ... or None, not {value!r:.80}; see tf.gather")
-    return int(value)
+    return max(-_FARTHEST, min(int(value), _FARTHEST))
 
 
 OPERATORS: dict[str, Callable[..., Tensor]] = {

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ..dtypes import as_dtype
 from ..errors import BuildError
 from . import maths
-from .emitting import convert_to_tensor, emit, index_tensor
+from .emitting import convert_to_tensor, emit
 from .graph import name_scope
 from .tensor import Tensor
 
@@ -50,7 +50,7 @@ def _reducing(op_type: str) -> Reducing:
                 rank = x.shape.ndims
                 axis = emit("Range", 0, emit("Rank", x), 1) if rank is None else list(range(rank))
             keep = bool(one_of(keepdims=keepdims, keep_dims=keep_dims))
-            return emit(op_type, x, index_tensor(axis, "reduction_indices"), name=scope, keep_dims=keep)
+            return emit(op_type, x, axis, name=scope, keep_dims=keep)
 
     return build
 

@@ -103,7 +103,7 @@ def get_variable(
     dtype: Any = None,
     initializer: Any = None,
     regularizer: Callable[[Variable], Any] | None = None,
-    trainable: bool = True,
+    trainable: bool | None = None,
     collections: Sequence[Any] | None = None,
 ) -> Variable:
     """Make the variable of this name in the current variable scope, or find it if the scope reuses.

@@ -9,7 +9,7 @@ import numpy as np
 from ..dtypes import as_array, as_dtype
 from ..errors import BuildError, DTypeError
 from ..specs import product, shown
-from .emitting import array_constant, convert_to_tensor, emit, index_tensor
+from .emitting import array_constant, convert_to_tensor, emit
 from .graph import get_default_graph, name_scope
 from .maths import cast
 from .shapes import TensorShape, as_dims
@@ -47,13 +47,12 @@ def placeholder_with_default(input: Any, shape: Any, name: str | None = None) ->
     return emit("PlaceholderWithDefault", input, name=name, shape=TensorShape(shape))
 
 
-def _sizes(shape: Any) -> Tensor:
-    return index_tensor([shape] if isinstance(shape, int | np.integer) else shape, "shape")
+def _sizes(shape: Any) -> Any:
+    return [shape] if isinstance(shape, int | np.integer) else shape
 
 
 def fill(dims: Any, value: Any, name: str | None = None) -> Tensor:
-    with name_scope(name, "Fill", [dims, value]) as scope:
-        return emit("Fill", _sizes(dims), value, name=scope)
+    return emit("Fill", _sizes(dims), value, name=name)
 
 
 def _filled(shape: Any, dtype: Any, is_one: bool, name: str) -> Tensor:
@@ -81,7 +80,8 @@ def ones_like(tensor: Any, dtype: Any = None, name: str | None = None) -> Tensor
 
 
 def eye(num_rows: int, num_columns: int | None = None, *, dtype: Any = "float32", name: str | None = None) -> Tensor:
-    return constant(np.eye(num_rows, num_columns), dtype, name=name or "eye")
+    rows, columns = as_dims([num_rows, num_rows if num_columns is None else num_columns]) or ()
+    return constant(np.eye(rows or 0, columns), dtype, name=name or "eye")
 
 
 def range(start: Any, limit: Any = None, delta: Any = 1, dtype: Any = None, name: str | None = "range") -> Tensor:

@@ -26,7 +26,7 @@ class Variable(Operand):
     def __init__(
         self,
         initial_value: Any,
-        trainable: bool = True,
+        trainable: bool | None = None,
         collections: Sequence[Any] | None = None,
         validate_shape: bool = True,
         *,
@@ -46,11 +46,11 @@ class Variable(Operand):
             self.initial_value = _guarded(initial)
             self.initializer = assign(self._reference, self.initial_value, validate_shape).op
             self._snapshot = emit("Identity", self._reference, name="read")
-        self.op, self.name, self.trainable = self._reference.op, self._reference.name, trainable
-        self.device = self.op.device
+        self.op, self.name, self.device = self._reference.op, self._reference.name, self._reference.op.device
+        self.trainable = trainable is None or bool(trainable)
         graph._variables[self._reference] = self
         keys = [GraphKeys.GLOBAL_VARIABLES] if collections is None else list(collections)
-        for key in dict.fromkeys([*keys, GraphKeys.TRAINABLE_VARIABLES] if trainable else keys):
+        for key in dict.fromkeys([*keys, GraphKeys.TRAINABLE_VARIABLES] if self.trainable else keys):
             graph.add_to_collection(key, self)
 
     def _tensor(self) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
-from ..specs import INT32, INT64, Spec, axis_in, ints, sizes
+from ..specs import INT32, INT64, Shape, Spec, axis_in, fits, ints, shown, sizes
 from ..table import Array, ArrayModule, Flat, Rule, register
 from .elementwise import NUMBER
 
@@ -21,8 +21,16 @@ def in_range(indices: Array, size: int) -> Array:
     return indices
 
 
+def check_updates(updates: Shape, places: Shape, whole: Shape, depth: int = 1) -> None:
+    """There is an update for each place, and each is a slice past `depth` axes. NumPy would repeat too few."""
+    if places is not None and whole is not None and not fits(updates, wanted := places + whole[depth:]):
+        raise ValueError(f"these indices need values of shape {shown(wanted)}, not {shown(updates)}")
+
+
 def coordinates(xp: ArrayModule, indices: Array, shape: tuple[int, ...]) -> tuple[Any, ...]:
     """A NumPy index from an array whose last axis lists coordinates."""
+    if not indices.ndim or indices.shape[-1] > len(shape):
+        raise ValueError(f"indices of shape {shown(indices.shape)} are not coordinates in {len(shape)} dimensions")
     return (*(in_range(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1])), ...)
 
 
@@ -33,8 +41,6 @@ class Gather(Rule):
     batch_dims: int = 0
 
     def infer(self, x: Spec, indices: Spec, axis: Spec = Spec.of(np.int32(0))) -> Spec:
-        if indices.dtype is not None and indices.dtype.kind not in "iu":
-            raise ValueError(f"indices must be integers, not {indices.dtype}")
         if x.shape is None or indices.shape is None or axis.integer is None:
             return x.shaped(None)
         at = axis_in(axis.integer, len(x.shape))
@@ -53,17 +59,17 @@ class Gather(Rule):
 
     def gradient(self, op: Operation, upstream: Tensor) -> Any:
         x, indices, axis = op.inputs
-        known, rank, depth = fixed_value(axis), x._spec.rank, indices._spec.rank
-        if known == 0:
+        if fixed_value(axis) == 0:
             return [emit("UnsortedSegmentSum", upstream, indices, shape_of(x)[0])]
-        if known is None or rank is None or depth is None:
-            return super().gradient()
-        at = axis_in(int(known), rank)
-        leading = emit(
-            "Transpose", upstream, [*range(at, at + depth), *range(at), *range(at + depth, rank + depth - 1)]
-        )
+        rank, depth = emit("Rank", x), emit("Rank", indices)
+        at = cast_like(axis, rank) % rank
+        leading = emit("Transpose", upstream, _axes((at, at + depth), (0, at), (at + depth, rank + depth - 1)))
         summed = emit("UnsortedSegmentSum", leading, indices, shape_of(x)[at])
-        return [emit("Transpose", summed, [*range(1, at + 1), 0, *range(at + 1, rank)])]
+        return [emit("Transpose", summed, _axes((1, at + 1), (0, 1), (at + 1, rank)))]
+
+
+def _axes(*ranges: tuple[Any, Any]) -> Tensor:
+    return emit("ConcatV2", [emit("Range", start, stop, 1) for start, stop in ranges], 0)
 
 
 @register("GatherNd")
@@ -93,6 +99,7 @@ class ScatterNd(Rule):
 
     def compute(self, xp: ArrayModule, indices: Array, updates: Array, shape: Array) -> Array:
         result = xp.zeros(ints(shape), updates.dtype)
+        check_updates(updates.shape, indices.shape[:-1], result.shape, indices.shape[-1])
         xp.add.at(result, coordinates(xp, indices, result.shape), updates)
         return result
 
@@ -122,6 +129,8 @@ class UnsortedSegmentSum(Rule):
     kinds = NUMBER
 
     def infer(self, data: Spec, ids: Spec, count: Spec) -> Spec:
+        if data.shape is not None and not fits(data.shape[: ids.rank], ids.shape):
+            raise ValueError("the segment ids must have the shape of the data's leading axes")
         return data.shaped(None if data.shape is None or ids.rank is None else (count.integer, *data.shape[ids.rank :]))
 
     def compute(self, xp: ArrayModule, data: Array, ids: Array, count: Array) -> Array:

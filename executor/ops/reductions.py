@@ -10,7 +10,7 @@ from flowscope.kernels import maths
 
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
-from ..specs import INT32, INT64, Spec, axis_in, ints
+from ..specs import BOOL, INT32, INT64, Spec, axis_in, ints, same_dim
 from ..table import Array, ArrayModule, Flat, Rule, register
 from .elementwise import NUMBER, REAL
 
@@ -171,6 +171,8 @@ class TopK(Rule):
     index_type: Any = INT32
 
     def infer(self, x: Spec, k: Spec) -> list[Spec]:
+        if x.rank == 0:
+            raise ValueError("the input needs at least one axis")
         if x.shape and x.shape[-1] is not None and not 0 <= (k.integer or 0) <= x.shape[-1]:
             raise ValueError(f"cannot take the top {k.integer} of {x.shape[-1]}")
         values = x.shaped(None if x.shape is None else (*x.shape[:-1], k.integer))
@@ -195,10 +197,11 @@ class InTopK(Flat):
     k: int = 0
 
     def infer(self, predictions: Spec, targets: Spec, k: Spec | None = None) -> Spec:
-        predictions.dims(2)
-        return Spec(np.dtype(bool), targets.dims(1))
+        rows = same_dim(predictions.dims(2)[0], targets.dims(1)[0], "the numbers of predictions and of targets")
+        return Spec(BOOL, (rows,))
 
     def compute(self, xp: ArrayModule, predictions: Array, targets: Array, k: Array = None) -> Array:
+        self.infer(Spec.of(predictions), Spec.of(targets))
         is_class = (targets >= 0) & (targets < predictions.shape[1])
         own = xp.take_along_axis(predictions, (targets * is_class)[:, None], 1)
         is_sound = is_class & xp.isfinite(predictions).all(1)

@@ -52,6 +52,8 @@ class Strided(Rule):
 
     def index(self, begin: Sequence[Any], end: Sequence[Any], strides: Sequence[Any]) -> tuple[Any, ...]:
         """The index, with an ellipsis. An entry that depends on an unknown bound is the class `slice` or `int`."""
+        if self.ellipsis_mask.bit_count() > 1:
+            raise ValueError("an index can have only one ellipsis")
         entries: list[Any] = []
         for position, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
             bit = 1 << position

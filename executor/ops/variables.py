@@ -9,7 +9,7 @@ from flowscope.graph import Op
 from ..cells import Cell, Use
 from ..specs import BOOL, INT32, Dims, Spec, fits, merged, shown
 from ..table import Array, ArrayModule, Effect, Flat, Rule, register
-from .gathers import Gather, in_range
+from .gathers import Gather, check_updates, in_range
 
 if TYPE_CHECKING:
     from ..running.planner import Site
@@ -162,7 +162,14 @@ _SCATTERS = {"Update": "", "Add": "add", "Sub": "subtract", "Mul": "multiply", "
 class Scatter(Update):
     takes = "ref:T indices:Tindices updates:T"
 
+    def infer(self, variable: Spec, *operands: Spec) -> Spec:
+        indices, updates = operands
+        if updates.rank:  # a scalar goes to every place
+            check_updates(updates.shape, indices.shape, variable.shape)
+        return variable
+
     def update(self, xp: ArrayModule, variable: Array, indices: Array, updates: Array) -> None:
+        self.infer(*map(Spec.of, (variable, indices, updates)))
         function = _SCATTERS[self.op.type.rpartition("Scatter")[2]]
         if function:
             getattr(xp, function).at(variable, in_range(indices, len(variable)), updates)

@@ -34,6 +34,8 @@ class Session:
             target, graph = "", target
         if target or not isinstance(graph, Graph | model.Graph | None):
             raise DTypeError(f"a session runs a graph, such as flowscope.load gives, not {target or graph!r:.80}")
+        if config is not None and not hasattr(config, "allow_soft_placement"):
+            raise DTypeError(f"config must be a ConfigProto, not {config!r:.80}")
         self.graph: Any = get_default_graph() if graph is None else graph
         self._names = Built(self.graph) if isinstance(self.graph, Graph) else Loaded(self.graph)
         self._state: State | None = State(optimize)
@@ -57,7 +59,7 @@ class Session:
         """
         if self._state is None:
             raise SessionError("the session is closed")
-        leaves, feeds = nests.leaves(fetches), _flat(feed_dict or {})
+        leaves, feeds = nests.leaves(fetches), _flat({} if feed_dict is None else feed_dict)
         key = (len(leaves), *leaves, *feeds)
         try:
             request = self._requests.get(key)

@@ -46,7 +46,8 @@ class Wiring:
         for source, value in zip(sources[: rule.cells], inputs, strict=False):
             if source and value in self.parameters and not self.site.depth:
                 raise InvalidArgumentError(f"{op.name!r} needs the variable {source.op!r} itself, which is fed")
-        unread, before = rule.cells or rule.forwards, inputs + controls
+        unread = rule.cells or rule.forwards
+        before = controls if isinstance(rule, Merge) else inputs + controls  # of a Merge's inputs only one arrives
         inputs[unread:] = [self._read(value, before) for value in inputs[unread:]]
         for source in back:
             if not isinstance(rule, Merge) or not inputs:

@@ -110,6 +110,21 @@ def test_shapes():
             ValueError,
             "shape_invariants",
         ),
+        (lambda: tf.reshape(tf.ones([6]), [6 / 2, 2]), TypeError, "'Reshape'.*shape must be whole numbers"),
+        (lambda: tf.random_normal([2.5]), TypeError, "shape must be whole numbers"),
+        (lambda: tf.argmax([[1]], 1.0), TypeError, "'ArgMax'.*dimension must be whole numbers"),
+        (lambda: tf.one_hot([1.0], 2), TypeError, "'one_hot'.*indices must be whole numbers"),
+        (lambda: tf.nn.max_pool(tf.ones([1, 4, 4, 3]), 2, 1.5, "SAME"), ValueError, "strides must be whole numbers"),
+        (lambda: tf.eye(-1), ValueError, "not a shape"),
+        (lambda: tf.ones([2])[..., ...], ValueError, "'strided_slice'.*one ellipsis"),
+        (lambda: tf.Print(1, tf.ones([2])), TypeError, "'Print'.*data must be a list"),
+        (lambda: tf.nn.top_k(1.0), ValueError, "'TopKV2'.*at least one axis"),
+        (lambda: tf.nn.in_top_k(tf.ones([3, 2]), [0], 1), ValueError, "'in_top_k'.*3 and 1"),
+        (lambda: tf.nn.embedding_lookup([tf.ones([2])] * 2, [0]), ValueError, "2 shards"),
+        (lambda: tf.scatter_add(tf.Variable([1, 2]), [0, 0], [5]), ValueError, r"'ScatterAdd'.*\[2\], not \[1\]"),
+        (lambda: tf.unsorted_segment_sum([1, 2, 3], [0, 1], 2), ValueError, "'UnsortedSegmentSum'.*leading axes"),
+        (lambda: tf.summary.scalar(tf.constant(1.0), "loss"), TypeError, "name comes first"),
+        (lambda: tf.Session(config={"allow_soft_placement": True}), TypeError, "ConfigProto"),
         (lambda: [tf.get_variable("w", [1]), tf.get_variable("w", [1])], ValueError, "'w' already exists"),
         (lambda: tf.train.AdamOptimizer().minimize(tf.constant(1.0)), ValueError, "no variables"),
     ],
@@ -201,3 +216,32 @@ def test_a_graph_is_drawn_as_it_is_built(graph):
         (None, 3),
     )
     assert {node.id for node in fs.draw(graph, depth="all").scene.nodes} == {"layer", "layer/x", "layer/Relu", "NoOp"}
+
+
+def test_a_variable_is_trainable_unless_it_says_otherwise():
+    made = [tf.Variable(1.0, None), tf.get_variable("w", [1], trainable=None), tf.Variable(1.0, False)]
+    assert tf.trainable_variables() == made[:2]
+
+
+def test_a_list_of_numpy_scalars_is_float32():
+    assert tf.constant([np.sqrt(2), 1]).dtype == tf.float32
+
+
+def test_indices_beyond_int32_and_new_axes(session):
+    assert tf.constant([1, 2])[tf.newaxis, : 2**40].eval().tolist() == [[1, 2]]
+
+
+def test_a_list_of_one_table_is_looked_up_as_the_table(session):
+    assert tf.nn.embedding_lookup([tf.constant([[1], [2]])], [1, 0]).eval().tolist() == [[2], [1]]
+
+
+def test_the_gradient_of_a_gather_along_an_inner_axis_needs_no_rank(session):
+    x = tf.placeholder(tf.float32)
+    (gradient,) = tf.gradients(tf.gather(x, [[2, 0, 2]], axis=-2), x)
+    assert gradient.eval({x: np.ones((1, 3, 2))}).tolist() == [[[1, 1], [0, 0], [2, 2]]]
+
+
+def test_a_depthwise_convolution_of_no_images_has_a_gradient(session):
+    x = tf.zeros([0, 6, 6, 4])
+    (gradient,) = tf.gradients(tf.nn.depthwise_conv2d(x, tf.ones([3, 3, 4, 2]), 2, "SAME"), x)
+    assert gradient.eval().shape == (0, 6, 6, 4)

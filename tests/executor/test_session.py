@@ -307,3 +307,31 @@ from flowscope.examples import basics
 basics.main(tempfile.mkdtemp())
 assert not {"tensorflow", "onnxruntime"} & set(sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+
+def test_a_branch_may_return_an_assignment(session):
+    count, flag = tf.Variable(1), tf.placeholder(tf.bool)
+    both = tf.cond(flag, lambda: tf.assign(count, 5), lambda: tf.assign_add(count, 1))
+    one = tf.cond(flag, lambda: tf.assign_sub(count, 2), lambda: count)
+    count.initializer.run()
+    assert [session.run(chosen, {flag: holds}) for chosen in (both, one) for holds in (False, True)] == [2, 5, 5, 3]
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda x: tf.nn.softmax_cross_entropy_with_logits(logits=x, labels=tf.transpose(x)), "broadcast"),
+        (lambda x: tf.nn.in_top_k(x, [0], 1), "2 and 1"),
+        (lambda x: tf.scatter_nd([[0], [1], [1]], x[:1], [2, 3]), r"\[3, 3\], not \[1, 3\]"),
+        (lambda x: tf.gather_nd(x, [[0, 0, 0]]), "not coordinates in 2 dimensions"),
+    ],
+)
+def test_shapes_that_only_a_run_shows_to_be_wrong(build, message, session):
+    x = tf.placeholder(tf.float32)
+    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
+        session.run(build(x), {x: np.ones((2, 3))})
+
+
+def test_an_array_in_place_of_the_feeds_is_named(session):
+    with pytest.raises(tf.errors.DTypeError, match="feed_dict must be a dict"):
+        session.run(tf.constant(1), np.ones(2))
