@@ -195,7 +195,7 @@ def test_weights_in_an_external_file(tmp_path):
         tf.Session(fs.load(tmp_path / "m.onnx")).run("y", {"x": [2] * 4})
 
 
-def one_node(op, feeds, outputs, **attrs):
+def one_node(op, feeds, outputs, opset=19, **attrs):
     """A model of one op. An input whose value is None is left out."""
     node = helper.make_node(op, [name * (value is not None) for name, value in feeds.items()], outputs, **attrs)
     given = {name: value for name, value in feeds.items() if value is not None}
@@ -204,7 +204,7 @@ def one_node(op, feeds, outputs, **attrs):
         for name, value in given.items()
     ]
     graph = helper.make_graph([node], "g", inputs, list(map(helper.make_empty_tensor_value_info, outputs)))
-    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 19)]), given
+    return helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", opset)]), given
 
 
 @pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
@@ -256,3 +256,27 @@ def test_a_cast_to_double_is_kept_where_the_dtype_before_it_is_unknown():
     }"""
     found = tf.Session(fs.load(parsed(body))).run("y", {"x": X})
     assert_same([found], [np.arctan(X).ravel().astype(np.float64)])
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_resizing_as_early_opsets_spell_it(mode, no_fallback):
+    x, up, down, none = X[None], np.float32([1, 1, 2, 2.6]), np.float32([1, 1, 0.7, 0.6]), np.float32([])
+    check(*one_node("Upsample", {"x": x}, ["y"], 7, mode=mode, scales=up.tolist()))
+    for op, opset, scales in (("Upsample", 9, up), ("Resize", 10, up), ("Resize", 10, down)):
+        check(*one_node(op, {"x": x, "scales": scales}, ["y"], opset, mode=mode))
+    placing = {"coordinate_transformation_mode": "tf_half_pixel_for_nn"}
+    check(*one_node("Resize", {"x": x, "roi": none, "scales": up}, ["y"], 11, mode=mode, **placing))
+
+
+@pytest.mark.parametrize(
+    ("op", "opset", "operands"),
+    [
+        ("Hardmax", 11, [X]),
+        ("DequantizeLinear", 13, [(X * 9).astype(np.int8), np.float32([1, 2, 3]), np.int8([1, 2, 3])]),
+        ("RoiAlign", 10, [X[None], np.float32([[0, 0, 3, 2]]), np.int64([0])]),
+        ("Scatter", 9, [X, np.ones((1, 3, 4), np.int64), X[:1]]),
+        ("OneHot", 11, [np.int64([0, 2]), np.int64([3]), np.float32([0, 1])]),
+    ],
+)
+def test_forms_that_the_reference_misreads(op, opset, operands):
+    check(*one_node(op, {f"x{index}": operand for index, operand in enumerate(operands)}, ["y"], opset))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from flowscope.graph import Op
 from flowscope.kernels import blocks, maths
@@ -59,12 +59,26 @@ class Normalising(OnnxRule):
         return 2 * (operands[0].size or 0)
 
 
-@onnx_op("Softmax", "LogSoftmax")
+def _hardmax(xp: ArrayModule, x: Array, axis: int) -> Array:
+    result = xp.zeros_like(x)
+    if x.size:
+        xp.put_along_axis(result, x.argmax(axis, keepdims=True), 1, axis)
+    return result
+
+
+_MAXIMA: dict[str, Callable[..., Array]] = {
+    "Softmax": maths.softmax,
+    "LogSoftmax": maths.log_softmax,
+    "Hardmax": _hardmax,
+}
+
+
+@onnx_op(*_MAXIMA)
 class Softmax(Normalising):
     axis: int | None = None
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        function = maths.softmax if self.op.type == "Softmax" else maths.log_softmax
+        function = _MAXIMA[self.op.type]
         if self.opset >= 13:
             return function(xp, x, -1 if self.axis is None else self.axis)
         axis = 1 if self.axis is None else self.axis  # earlier opsets take all the axes from it on together

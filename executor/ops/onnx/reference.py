@@ -16,6 +16,12 @@ from ...table import ArrayModule, Effect
 from .base import OnnxRule
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+# The reference lacks or misreads these ops before a certain opset. Each has the same meaning as this later form.
+_LATER_FORMS: dict[str, tuple[int, str, dict[str, Any]]] = {
+    "DequantizeLinear": (19, "DequantizeLinear", {}),
+    "RoiAlign": (16, "RoiAlign", {"coordinate_transformation_mode": "output_half_pixel"}),
+    "Scatter": (11, "ScatterElements", {}),
+}
 
 
 class Reference(OnnxRule):
@@ -37,6 +43,8 @@ class Reference(OnnxRule):
 
     def compute(self, xp: ArrayModule, *operands: Any) -> list[Any]:
         feeds = {f"in{index}": _copied(operand) for index, operand in enumerate(operands) if operand is not None}
+        if self.op.type == "OneHot":  # whose depth may be a vector of one, which the reference cannot read
+            feeds["in1"] = feeds["in1"].reshape(())
         types = tuple((name, x.dtype, x.ndim) if isinstance(x, np.ndarray) else (name,) for name, x in feeds.items())
         if types not in self._evaluators:
             self._evaluators[types] = self._evaluator(types, len(operands))
@@ -47,6 +55,9 @@ class Reference(OnnxRule):
         from onnx.reference import ReferenceEvaluator
 
         op, (_, domain, opset) = self.op, self.op.dialect
+        since, later, attrs = _LATER_FORMS.get(op.type, (0, "", {}))
+        if (opset or 1) < since:
+            op, opset = op._replace(type=later, attrs={**op.attrs, **attrs}), since
         inputs = [_declared(*entry) for entry in types]
         given = {entry[0] for entry in types}
         names = [f"in{index}" if f"in{index}" in given else "" for index in range(count)]
