@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import zipfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,9 @@ def run(
     if not init and _USUAL_INITIALIZER in graph and any(is_variable(op.dialect, op.type) for op in graph.ops):
         _log.warning("the variables start from their initial values, by the op %r", _USUAL_INITIALIZER)
         init = [_USUAL_INITIALIZER]
+    if train:  # a fault in the fetches should not wait for the end of training. It shows before unset variables do.
+        with Session(graph) as trial, suppress(FailedPreconditionError):
+            trial.run(tensors, feeds)
     with Session(graph) as session:
         try:
             for name in init:

@@ -5,6 +5,7 @@ import pytest
 
 import flowscope as fs
 from flowscope import executor as tf
+from flowscope import running
 from support import FIXTURES
 from support.cases import weighted_sum
 from support.values import assert_same
@@ -165,3 +166,16 @@ def test_a_tensor_of_a_loaded_graph_is_fed_in_its_own_dtype():
     assert_same(
         [session.run(f"{sigmoid.name}:0", {sigmoid.inputs[0].op: np.zeros((1, 2))})], [np.float32([[0.5, 0.5]])]
     )
+
+
+@pytest.mark.parametrize(
+    ("fetch", "message"), [("typo", "no tensor or op named 'typo'"), ("y", "feed a value for 'x'")]
+)
+def test_a_faulty_fetch_is_named_before_training_starts(fetch, message, graph, capsys):
+    count = tf.Variable(0)
+    tf.add(count, tf.placeholder(tf.int32, name="x"), "y")
+    tf.Print(count.assign_add(1), [count], name="train")
+    tf.global_variables_initializer()
+    with pytest.raises(fs.FlowscopeError, match=message):
+        running.run(fs.load(graph), {}, [fetch], ["init"], "train", 3)
+    assert not capsys.readouterr().err
