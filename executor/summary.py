@@ -131,7 +131,11 @@ class FileWriter:
 
         if self._is_closed:
             raise model.WriteError(f"the writer of {self._logdir} is closed")
-        record = framed(Event(wall_time=time.time(), step=int(step or 0), **content).SerializeToString())
+        try:
+            number = 0 if step is None else int(step)
+        except (TypeError, ValueError):
+            raise DTypeError(f"the step must be a number, such as session.run gives, not {step!r:.80}") from None
+        record = framed(Event(wall_time=time.time(), step=number, **content).SerializeToString())
         try:
             with self._lock, self._path.open("ab") as file:
                 file.write(record)

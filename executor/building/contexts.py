@@ -22,8 +22,8 @@ class Context:
     pivot: Operation  # runs exactly when the ops being built should
 
     def __init__(self, graph: Graph, mirror: Context | None) -> None:
-        self.graph, self.parent, self.mirror = graph, graph._context, mirror
-        self.scope = graph._scope
+        self.graph, self.parent, self.mirror = graph, graph._scopes.context, mirror
+        self.scope = graph._scopes.name
         self.captures: dict[Tensor, Tensor] = {}  # each outer tensor's inner form
         self.recalled: dict[Tensor, Tensor] = {}  # likewise for the mirrored context's tensors
 
@@ -89,7 +89,7 @@ class Construct:
 @contextmanager
 def within(graph: Graph, context: Context | None) -> Iterator[None]:
     """Build in another context, free of the current control dependencies."""
-    with graph.as_default(), graph._setting(_context=context, _controls=()):
+    with graph.as_default(), graph._setting(context=context, controls=()):
         yield
 
 
@@ -101,7 +101,7 @@ def entered(
     graph: Graph, inputs: Sequence[Tensor], controls: Sequence[Operation]
 ) -> tuple[list[Tensor], list[Operation]]:
     """The inputs and control inputs of a new op, as the current context sees them."""
-    context = graph._context
+    context = graph._scopes.context
     inner = [visible(tensor, context) for tensor in inputs]
     after = [_waitable(op, context) for op in dict.fromkeys(controls)]
     # Without an input that stops with its branch or loop, an op would run regardless.
@@ -122,7 +122,7 @@ def visible(tensor: Tensor, context: Context | None) -> Tensor:
         raise BuildError(f"{tensor.name!r} is inside a cond or a while_loop; return it from there to use it outside")
     if home is None or home is not context.mirror:
         return context.capture(visible(tensor, context.parent))
-    if _loop_of(home) is _loop_of(context):
+    if loop_of(home) is loop_of(context):
         return tensor
     if tensor not in context.recalled:
         context.recalled[tensor] = _recalled(tensor, home, context)
@@ -131,7 +131,7 @@ def visible(tensor: Tensor, context: Context | None) -> Tensor:
 
 def _waitable(op: Operation, context: Context | None) -> Operation:
     """An op that runs after this one, and that the context can wait for: control edges cannot cross into a loop."""
-    if op._context is context or (op._context is None and _loop_of(context) is None):
+    if op._context is context or (op._context is None and loop_of(context) is None):
         return op
     with within(op.graph, op._context), op.graph.control_dependencies([op]):
         token = convert_to_tensor(True, name="control")
@@ -140,7 +140,7 @@ def _waitable(op: Operation, context: Context | None) -> Operation:
         return emit("Identity", inner, name="control").op
 
 
-def _loop_of(context: Context | None) -> Loop | None:
+def loop_of(context: Context | None) -> Loop | None:
     while context is not None and not isinstance(context, Loop):
         context = context.parent
     return context
@@ -148,7 +148,7 @@ def _loop_of(context: Context | None) -> Loop | None:
 
 def _recalled(tensor: Tensor, home: Context, mirror: Context) -> Tensor:
     """The value that a tensor had in the iteration that the mirroring loop is now undoing."""
-    graph, loop = tensor.graph, _loop_of(home)
+    graph, loop = tensor.graph, loop_of(home)
     outer = next((outer for outer, inner in home.captures.items() if inner is tensor), None)
     if outer is not None:
         return visible(outer, mirror)
@@ -164,6 +164,7 @@ def _recalled(tensor: Tensor, home: Context, mirror: Context) -> Tensor:
     with within(graph, home):
         push = add_op(graph, "StackPushV2", graph.unique_name("StackPushV2"), [stack, tensor], {"T": tensor.dtype})
     loop.keeper.control_inputs.append(push)
+    loop.keeper._description = None
     with within(graph, mirror):
         popped = emit("StackPopV2", stack, elem_type=tensor.dtype)
     popped._spec = tensor._spec.alike()

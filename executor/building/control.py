@@ -202,5 +202,5 @@ def close_variable(loop: Loop, merge: Tensor, result: Any) -> Tensor:
     if not fits(tensor._spec.shape, merge._spec.shape):
         problem = f"a variable of {loop.scope!r} starts with shape {merge.shape}, but then has {tensor.shape}"
         raise BuildError(f"{problem}; allow that with shape_invariants")
-    merge.op.inputs[1] = emit("NextIteration", tensor)
+    merge.op.inputs[1], merge.op._description = emit("NextIteration", tensor), None
     return tensor

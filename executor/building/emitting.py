@@ -94,7 +94,9 @@ def add_op(graph: Graph, op_type: str, name: str, inputs: Sequence[Tensor], attr
     for tensor in inputs:
         if tensor.graph is not graph:
             raise BuildError(f"{name!r} ({op_type}): {tensor.name!r} is from another graph")
-    op = model.Op(name, op_type, attrs={key: _attribute(value) for key, value in attrs.items()}, device=graph._device)
+    op = model.Op(
+        name, op_type, attrs={key: _attribute(value) for key, value in attrs.items()}, device=graph._scopes.device
+    )
     try:
         rule = tensorflow_rules()[op_type](op)
         specs = deduce(rule, [tensor._spec for tensor in inputs])
@@ -102,7 +104,7 @@ def add_op(graph: Graph, op_type: str, name: str, inputs: Sequence[Tensor], attr
         shapes = ", ".join(shown(tensor._spec.shape) for tensor in inputs)
         raise BuildError(f"{name!r} ({op_type}): {error}" + (shapes and f"; its inputs have shapes {shapes}")) from None
     # A Merge is the one op that reads from inside branches.
-    inputs, controls = (inputs, []) if op_type == "Merge" else entered(graph, inputs, graph._controls)
+    inputs, controls = (inputs, []) if op_type == "Merge" else entered(graph, inputs, graph._scopes.controls)
     graph._operations[name] = operation = Operation(graph, rule, inputs, controls, specs)
     return operation
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -36,6 +37,15 @@ class GraphKeys:
     UPDATE_OPS = "update_ops"
 
 
+class _Scopes(threading.local):
+    """What applies to the next op. Each thread has its own, as `with` blocks nest only within a thread."""
+
+    name = ""
+    device = ""
+    controls: tuple[Operation, ...] = ()
+    context: Context | None = None
+
+
 class Graph:
     """A graph that grows as ops are built. `flowscope.draw` takes it as it is."""
 
@@ -48,10 +58,8 @@ class Graph:
         self._variables: dict[Tensor, Variable] = {}
         self._store: Store | None = None
         self._finalized = False
-        self._scope = ""
-        self._device = ""
-        self._controls: tuple[Operation, ...] = ()
-        self._context: Context | None = None
+        self._scopes = _Scopes()
+        self._naming = threading.Lock()
 
     def as_default(self) -> AbstractContextManager[Graph]:
         """Within this block, new ops go into this graph."""
@@ -63,51 +71,52 @@ class Graph:
 
     def unique_name(self, name: str, mark_as_used: bool = True) -> str:
         """The name within the current scope, with `_1`, `_2` and so on if it is taken. Case does not count."""
-        wanted = found = f"{self._scope}/{name}" if self._scope else name
-        count = self._name_counts.get(wanted.lower(), 0)
-        while found.lower() in self._name_counts:
-            found = f"{wanted}_{count}"
-            count += 1
-        if mark_as_used:
-            self._name_counts[wanted.lower()] = count
-            self._name_counts[found.lower()] = 1
+        wanted = found = f"{self._scopes.name}/{name}" if self._scopes.name else name
+        with self._naming:
+            count = self._name_counts.get(wanted.lower(), 0)
+            while found.lower() in self._name_counts:
+                found = f"{wanted}_{count}"
+                count += 1
+            if mark_as_used:
+                self._name_counts[wanted.lower()] = count
+                self._name_counts[found.lower()] = 1
         return found
 
     @contextmanager
     def name_scope(self, name: str | None) -> Iterator[str]:
         """Prefix the names of new ops. A name that ends in a slash is used as it is, and None leaves all scopes."""
-        if name and not (isinstance(name, str) and (_INNER_NAME if self._scope else _TOP_NAME).fullmatch(name)):
+        if name and not (isinstance(name, str) and (_INNER_NAME if self._scopes.name else _TOP_NAME).fullmatch(name)):
             raise BuildError(f"{name!r} is not a valid name; use letters, digits and . _ - /")
         scope = "" if not name else name[:-1] if name.endswith("/") else self.unique_name(name)
-        with self._setting(_scope=scope):
+        with self._setting(name=scope):
             yield f"{scope}/" if scope else ""
 
     def control_dependencies(self, control_inputs: Iterable[Any] | None) -> AbstractContextManager[None]:
         """New ops run after these ops or tensors. None lifts the dependencies of enclosing blocks."""
         if control_inputs is None:
-            return self._setting(_controls=())
+            return self._setting(controls=())
         added = [getattr(item, "op", item) for item in control_inputs]
         for op in added:
             if getattr(op, "graph", None) is not self:
                 raise DTypeError(f"a control dependency must be an op or a tensor of this graph, not {op!r}")
-        return self._setting(_controls=(*self._controls, *added))
+        return self._setting(controls=(*self._scopes.controls, *added))
 
     def device(self, device_name: str | None) -> AbstractContextManager[None]:
         """Record a device such as `/cpu:0` on new ops. Its parts override those of enclosing blocks."""
         if not isinstance(device_name, str | None):
             raise DTypeError(f"a device is a name such as '/cpu:0', not {device_name!r}")
-        parts = {} if device_name is None else _device_parts(self._device) | _device_parts(device_name)
+        parts = {} if device_name is None else _device_parts(self._scopes.device) | _device_parts(device_name)
         order = ("job", "replica", "task", "device")
-        return self._setting(_device="".join(f"/{key}:{parts[key]}" for key in order if key in parts))
+        return self._setting(device="".join(f"/{key}:{parts[key]}" for key in order if key in parts))
 
     @contextmanager
     def _setting(self, **scopes: Any) -> Iterator[None]:
-        before = {name: getattr(self, name) for name in scopes}
-        vars(self).update(scopes)
+        before = {name: getattr(self._scopes, name) for name in scopes}
+        vars(self._scopes).update(scopes)
         try:
             yield
         finally:
-            vars(self).update(before)
+            vars(self._scopes).update(before)
 
     def add_to_collection(self, name: Any, value: Any) -> None:
         self._collections.setdefault(name, []).append(value)
@@ -137,7 +146,7 @@ class Graph:
         from flowscope.graph.formats.tf_protos import GraphDef
 
         extras = GraphDef(versions={"producer": _PRODUCER}).SerializeToString()
-        return model.Graph(tuple(op._described() for op in self._operations.values()), "graph", extras=extras)
+        return model.Graph(tuple(op._described() for op in self.get_operations()), "graph", extras=extras)
 
     def as_graph_def(self, add_shapes: bool = False) -> Any:
         """The graph as a `GraphDef` message."""

@@ -89,7 +89,7 @@ def variable_scope(
         store.scope = scope = replace(scope, **{key: value for key, value in settings.items() if value is not None})
         store.opened.add(scope.name)
         try:
-            with graph.name_scope(label or f"{graph._scope}/"):
+            with graph.name_scope(label or f"{graph._scopes.name}/"):
                 yield scope
         finally:
             store.scope = outer

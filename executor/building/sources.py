@@ -9,6 +9,7 @@ import numpy as np
 from ..dtypes import as_array, as_dtype
 from ..errors import BuildError, DTypeError
 from ..specs import product, shown
+from .contexts import within
 from .emitting import array_constant, convert_to_tensor, emit
 from .graph import get_default_graph, name_scope
 from .maths import cast
@@ -40,7 +41,8 @@ def constant(value: Any, dtype: Any = None, shape: Any = None, name: str | None 
 
 def placeholder(dtype: Any, shape: Any = None, name: str | None = None) -> Tensor:
     """A tensor that each run must feed. None in the shape stands for any size."""
-    return emit("Placeholder", name=name, dtype=as_dtype(dtype), shape=TensorShape(shape))
+    with within(get_default_graph(), None):  # a fed value is there whichever branch is taken, so it must enter one
+        return emit("Placeholder", name=name, dtype=as_dtype(dtype), shape=TensorShape(shape))
 
 
 def placeholder_with_default(input: Any, shape: Any, name: str | None = None) -> Tensor:

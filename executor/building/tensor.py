@@ -47,19 +47,21 @@ class Operation:
         self.outputs = [Tensor(self, port, spec) for port, spec in enumerate(specs)]
         self._rule = rule
         self._position = len(graph._operations)
-        self._context: Context | None = graph._context
+        self._context: Context | None = graph._scopes.context
         self._construct: Construct | None = None  # the cond or loop whose result this is
+        self._description: model.Op | None = None  # kept, as a session asks for every op's each time the graph grows
 
     def run(self, feed_dict: Mapping[Any, Any] | None = None, session: Session | None = None) -> None:
         """Run this op in the given or the default session."""
         _run(self, feed_dict, session)
 
     def _described(self) -> model.Op:
-        return self._rule.op._replace(
+        self._description = self._description or self._rule.op._replace(
             inputs=tuple(model.Source(tensor.op.name, tensor.value_index) for tensor in self.inputs),
             controls=tuple(op.name for op in self.control_inputs),
             outputs=tuple(model.TensorSpec(dtype_name(out._spec.dtype), out._spec.shape) for out in self.outputs),
         )
+        return self._description
 
     def __repr__(self) -> str:
         return f"<tf.Operation {self.name!r} type={self.type}>"
@@ -136,6 +138,7 @@ class Tensor(Operand):
             self._spec = self._spec.narrowed(as_dims(shape))
         except ValueError as error:
             raise BuildError(f"{self.name!r}: {error}") from None
+        self.op._description = None
 
     def eval(self, feed_dict: Mapping[Any, Any] | None = None, session: Session | None = None) -> Any:
         """Compute this tensor in the given or the default session."""

@@ -119,6 +119,13 @@ def reference(variable: Any) -> Tensor:
     return variable
 
 
+def only_variables(listed: Iterable[Any]) -> list[Variable]:
+    found = None if isinstance(listed, Operand) else list(listed)
+    if found is None or not all(isinstance(item, Variable) for item in found):
+        raise DTypeError(f"expected a list of variables, but got {listed!r:.80}")
+    return found
+
+
 def assign(
     ref: Any, value: Any, validate_shape: bool | None = None, use_locking: Any = None, name: str | None = None
 ) -> Tensor:
@@ -156,7 +163,7 @@ def trainable_variables(scope: str | None = None) -> list[Variable]:
 
 
 def variables_initializer(var_list: Iterable[Variable], name: str = "init") -> Operation:
-    return group([variable.initializer for variable in var_list], name=name)
+    return group([variable.initializer for variable in only_variables(var_list)], name=name)
 
 
 def global_variables_initializer() -> Operation:

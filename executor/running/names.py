@@ -7,6 +7,7 @@ from typing import Any
 
 from flowscope import graph as model
 
+from ..building.contexts import loop_of
 from ..building.graph import Graph
 from ..building.tensor import Operation, Tensor
 from ..building.variables import Variable
@@ -41,6 +42,8 @@ class Built:
         if key.graph is not self.graph:
             raise InvalidArgumentError(f"{key.name!r} is not in the session's graph")
         key = key._reference if isinstance(key, Variable) else key
+        if loop_of((key if isinstance(key, Operation) else key.op)._context):
+            raise InvalidArgumentError(f"{key.name!r} is inside a loop, so it can be neither fetched nor fed")
         return key.name if isinstance(key, Operation) else model.Source(key.op.name, key.value_index)
 
     def declared(self, source: model.Source) -> Spec:

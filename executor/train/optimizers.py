@@ -64,7 +64,7 @@ class Optimizer:
             tensors = [convert_to_tensor(gradient, variable.dtype) for gradient, variable in pairs]
             gate, updates = group(tensors, name="gate"), []
             for gradient, (_, variable) in zip(tensors, pairs, strict=True):
-                with name_scope(f"update_{variable.op.name}"), graph._setting(_device=variable.device):
+                with name_scope(f"update_{variable.op.name}"), graph._setting(device=variable.device):
                     typed = {key: _typed(value, variable, key) for key, value in self._settings.items()}
                     with control_dependencies([gate]):
                         updates.append(self._update(variable, gradient, **typed))

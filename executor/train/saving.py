@@ -15,8 +15,8 @@ from ..building.control import group
 from ..building.emitting import emit_op
 from ..building.graph import name_scope
 from ..building.sources import placeholder_with_default
-from ..building.variables import Variable, assign, global_variables, reference
-from ..errors import BuildError, NotFoundError
+from ..building.variables import Variable, assign, global_variables, only_variables, reference
+from ..errors import BuildError, DTypeError, NotFoundError
 from ..running.session import Session
 from ..summary import graph_def_of
 
@@ -37,7 +37,7 @@ class Saver:
         name: str | None = None,
     ) -> None:
         listed = global_variables() if var_list is None else var_list
-        named = dict(listed) if isinstance(listed, Mapping) else {variable.op.name: variable for variable in listed}
+        named = dict(listed) if isinstance(listed, Mapping) else {v.op.name: v for v in only_variables(listed)}
         if not named:
             raise BuildError("there are no variables to save")
         self._variables = {key: reference(named[key]) for key in sorted(named)}
@@ -61,7 +61,7 @@ class Saver:
 
         The file is whole or absent. It holds no graph, whatever `write_meta_graph` says.
         """
-        prefix = os.fspath(save_path)
+        prefix = _prefix(sess, save_path)
         if global_step is not None:
             prefix += f"-{int(sess.run(global_step) if hasattr(global_step, 'graph') else global_step)}"
         make_folder(Path(prefix + checkpoint.SUFFIX).parent)
@@ -75,8 +75,15 @@ class Saver:
         """Set the variables, which need not have been initialised. If any is missing or does not fit, none is set."""
         if save_path is None:
             raise NotFoundError("there is no checkpoint to restore: the path is None")
-        checkpoint.check(os.fspath(save_path), {name: tensor._spec for name, tensor in self._variables.items()})
-        sess.run(self._restore, {self._prefix: os.fsencode(save_path)})
+        prefix = _prefix(sess, save_path)
+        checkpoint.check(prefix, {name: tensor._spec for name, tensor in self._variables.items()})
+        sess.run(self._restore, {self._prefix: os.fsencode(prefix)})
+
+
+def _prefix(session: Any, path: Any) -> str:
+    if not isinstance(session, Session) or not isinstance(path, str | os.PathLike):
+        raise DTypeError(f"a saver takes a session and then a path, not {session!r:.80} and {path!r:.80}")
+    return str(os.fspath(path))
 
 
 class CheckpointState(NamedTuple):

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -124,6 +126,9 @@ def test_shapes():
         (lambda: tf.scatter_add(tf.Variable([1, 2]), [0, 0], [5]), ValueError, r"'ScatterAdd'.*\[2\], not \[1\]"),
         (lambda: tf.unsorted_segment_sum([1, 2, 3], [0, 1], 2), ValueError, "'UnsortedSegmentSum'.*leading axes"),
         (lambda: tf.summary.scalar(tf.constant(1.0), "loss"), TypeError, "name comes first"),
+        (lambda: tf.train.Saver(tf.Variable([1, 2])), TypeError, "list of variables"),
+        (lambda: tf.variables_initializer([tf.constant(1)]), TypeError, "list of variables"),
+        (lambda: tf.train.Saver([tf.Variable(1)]).save("model", tf.Session()), TypeError, "session and then a path"),
         (lambda: tf.Session(config={"allow_soft_placement": True}), TypeError, "ConfigProto"),
         (lambda: [tf.get_variable("w", [1]), tf.get_variable("w", [1])], ValueError, "'w' already exists"),
         (lambda: tf.train.AdamOptimizer().minimize(tf.constant(1.0)), ValueError, "no variables"),
@@ -245,3 +250,24 @@ def test_a_depthwise_convolution_of_no_images_has_a_gradient(session):
     x = tf.zeros([0, 6, 6, 4])
     (gradient,) = tf.gradients(tf.nn.depthwise_conv2d(x, tf.ones([3, 3, 4, 2]), 2, "SAME"), x)
     assert gradient.eval().shape == (0, 6, 6, 4)
+
+
+def test_scopes_apply_only_in_their_own_thread(graph):
+    x = tf.constant(1)
+    with tf.name_scope("here"), tf.device("/cpu:0"), tf.control_dependencies([x]), ThreadPoolExecutor(1) as pool:
+        op = pool.submit(tf.negative, x).result().op
+    assert (op.name, op.device, op.control_inputs) == ("Neg", "", [])
+
+
+def test_a_graph_that_was_described_still_shows_later_changes(graph, session):
+    x = tf.placeholder(tf.float32, name="x")
+
+    def body(count, y):
+        graph.frozen()
+        return count + 1, y * x
+
+    y = tf.while_loop(lambda count, y: count < 2, body, (0, x))[1]
+    assert y.eval({x: 2}) == 8
+    x.set_shape([])
+    assert graph.frozen()["x"].output(0).shape == ()
+    assert session.run(tf.gradients(y, x), {x: 2}) == [12]

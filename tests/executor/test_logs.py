@@ -96,3 +96,8 @@ def test_a_written_graph_loads_and_runs(as_text, graph, tmp_path):
     tf.multiply(tf.placeholder(tf.float32, name="x"), tf.constant(2.0, shape=[3]), "y")
     loaded = fs.load(tf.train.write_graph(graph, tmp_path, "graph.pb", as_text))
     assert tf.Session(loaded).run("y:0", {"x:0": [1, 2, 3]}).tolist() == [2, 4, 6]
+
+
+def test_a_step_must_be_a_number(tmp_path):
+    with pytest.raises(tf.errors.DTypeError, match="step must be a number"):
+        tf.summary.FileWriter(tmp_path).add_summary(b"", tf.Variable(0))

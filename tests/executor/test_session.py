@@ -192,12 +192,6 @@ def test_a_fault_on_a_branch_that_is_not_taken_is_none(session):
         session.run("cond/square:0", {x: [1, 2, 3]})
 
 
-def test_a_tensor_inside_a_loop_cannot_be_fetched(session):
-    tf.while_loop(lambda i: i < 3, lambda i: tf.add(i, 1, "next"), [0])
-    with pytest.raises(tf.errors.InvalidArgumentError, match="inside a loop"):
-        session.run("while/next:0")
-
-
 def test_a_device_that_is_not_there_needs_soft_placement():
     with tf.device("/job:nowhere"):
         x = tf.random_uniform([])
@@ -335,3 +329,17 @@ def test_shapes_that_only_a_run_shows_to_be_wrong(build, message, session):
 def test_an_array_in_place_of_the_feeds_is_named(session):
     with pytest.raises(tf.errors.DTypeError, match="feed_dict must be a dict"):
         session.run(tf.constant(1), np.ones(2))
+
+
+def test_a_placeholder_made_in_a_branch_counts_only_if_that_is_taken(session):
+    chosen = tf.cond(True, lambda: tf.constant(1), lambda: tf.placeholder(tf.int32, name="x"))
+    assert chosen.eval({"cond/x:0": 5}) == 1
+
+
+def test_a_tensor_inside_a_loop_is_named_if_fetched_or_fed(session):
+    last = tf.while_loop(lambda count: count < 3, lambda count: tf.add(count, 1, "next"), [0])
+    for arguments in (["while/next:0"], [last, {"while/next:0": 5}]):
+        with pytest.raises(tf.errors.InvalidArgumentError, match="'while/next:0' is inside a loop"):
+            session.run(*arguments)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="inside a loop"):
+        tf.Session(fs.load(session.graph)).run("while/next:0")
