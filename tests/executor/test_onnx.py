@@ -280,3 +280,8 @@ def test_resizing_as_early_opsets_spell_it(mode, no_fallback):
 )
 def test_forms_that_the_reference_misreads(op, opset, operands):
     check(*one_node(op, {f"x{index}": operand for index, operand in enumerate(operands)}, ["y"], opset))
+
+
+def test_an_empty_batch_is_resized():
+    feeds = {"x": X[None][:0], "roi": None, "scales": None, "sizes": np.int64([0, 2, 6, 5])}
+    check(*one_node("Resize", feeds, ["y"]))

@@ -212,6 +212,8 @@ class Resize(OnnxRule):
         has_sizes = sizes is not None and sizes.size
         for axis, given in zip(axes, ints(sizes if has_sizes else scales), strict=True):
             old = x.shape[axis]
+            if not old and not (has_sizes and given):  # such as an empty batch
+                continue
             scale, new = (given / old, given) if has_sizes else (given, math.floor(np.float32(given) * np.float32(old)))
             if scale == 1:
                 continue
