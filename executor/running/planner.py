@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from flowscope.graph import FunctionRef, Graph, LimitError, Source
+from flowscope.graph import FunctionRef, Graph, LimitError, Op, Source
 from flowscope.graph.roles import TENSORFLOW
 
 from ..cells import Cell
@@ -30,6 +30,7 @@ class State:
     """What a session keeps from one run to the next."""
 
     optimize: bool
+    is_soft: bool = True  # whether an op that is placed elsewhere may run on the CPU
     cells: dict[Hashable, Cell] = field(default_factory=dict)
     kept: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -61,6 +62,8 @@ class Site:
         planning, optimize = self.planning, self.planning.state.optimize
         roots = [*(source.op for source in results if source not in given), *targets]
         rules = prune(self.graph, roots, given, planning.functions, self.bound)
+        for rule in () if planning.state.is_soft else rules:
+            _check_device(rule.op)
         planning.may_reshape |= any(r.op.type == "Assign" and r.settings.get("validate_shape") is False for r in rules)
         wiring = Wiring(self, given, optimize)
         for rule in rules:
@@ -131,6 +134,12 @@ class Site:
         rules = (rule_class(op, self.planning.functions) for op in ops)
         pairs = zip(ops, rules, strict=True)
         return [op.name for op, rule in pairs if op.name in listed or (rule and rule.effect >= Effect.STATEFUL)]
+
+
+def _check_device(op: Op) -> None:
+    if op.device and not op.device.startswith("/device:CPU:"):
+        problem = f"{op.name!r} is placed on {op.device}, but there is only the CPU"
+        raise InvalidArgumentError(f"{problem}; pass config=ConfigProto(allow_soft_placement=True) to use it")
 
 
 def _key(spec: Spec) -> Hashable:

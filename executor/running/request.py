@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -35,15 +35,8 @@ class Plan:
 
 
 class Request:
-    def __init__(
-        self,
-        names: Built | Loaded,
-        state: State,
-        fetches: Sequence[Any],
-        feeds: Iterable[Any],
-        check: Callable[[Program], None],
-    ) -> None:
-        self.names, self.state, self.check = names, state, check
+    def __init__(self, names: Built | Loaded, state: State, fetches: Sequence[Any], feeds: Iterable[Any]) -> None:
+        self.names, self.state = names, state
         self.fetches = [names.find(fetch) for fetch in fetches]
         sources = [Source(found) if isinstance(found, str) else found for found in map(names.find, feeds)]
         self.feeds = {source: names.declared(source) for source in sources}
@@ -76,7 +69,6 @@ class Request:
             given = {source: Spec(*known) for source, known in zip(self.feeds, key, strict=True)}
             tensors = [fetch for fetch in self.fetches if isinstance(fetch, Source)]
             program = Site(planning, graph).plan(given, tensors, [op for op in self.fetches if isinstance(op, str)])
-            self.check(program)
             plan = self.plans[key] = Plan(program, planning)
         return plan
 

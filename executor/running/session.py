@@ -11,10 +11,9 @@ from flowscope import graph as model
 from .. import nests
 from ..building.graph import Graph, get_default_graph
 from ..building.tensor import sessions
-from ..errors import DTypeError, InvalidArgumentError, SessionError
+from ..errors import DTypeError, SessionError
 from .names import Built, Loaded
 from .planner import State
-from .program import Program
 from .request import Request
 
 _MOST_REQUESTS = 256
@@ -38,8 +37,8 @@ class Session:
             raise DTypeError(f"config must be a ConfigProto, not {config!r:.80}")
         self.graph: Any = get_default_graph() if graph is None else graph
         self._names = Built(self.graph) if isinstance(self.graph, Graph) else Loaded(self.graph)
-        self._state: State | None = State(optimize)
-        self._is_soft = isinstance(self._names, Loaded) or bool(config and config.allow_soft_placement)
+        is_soft = isinstance(self._names, Loaded) or bool(config and config.allow_soft_placement)
+        self._state: State | None = State(optimize, is_soft)
         self._requests: dict[Any, Request] = {}
         self._defaults = ExitStack()
 
@@ -66,17 +65,11 @@ class Session:
         except TypeError:
             request = None  # making one names the fetch that is wrong
         if request is None:
-            request = Request(self._names, self._state, leaves, feeds, self._check_devices)
+            request = Request(self._names, self._state, leaves, feeds)
             if len(self._requests) >= _MOST_REQUESTS:
                 self._requests.clear()
             self._requests[key] = request
         return nests.packed(fetches, request.run(feeds.values()))
-
-    def _check_devices(self, program: Program) -> None:
-        for op in () if self._is_soft else (step.rule.op for step in program.steps):
-            if op.device and not op.device.startswith("/device:CPU:"):
-                problem = f"{op.name!r} is placed on {op.device}, but there is only the CPU"
-                raise InvalidArgumentError(f"{problem}; pass config=ConfigProto(allow_soft_placement=True) to use it")
 
     def as_default(self) -> AbstractContextManager[Session]:
         """Within this block, `Tensor.eval` and `Operation.run` use this session. It stays open afterwards."""

@@ -194,10 +194,10 @@ def test_a_fault_on_a_branch_that_is_not_taken_is_none(session):
 
 def test_a_device_that_is_not_there_needs_soft_placement():
     with tf.device("/job:nowhere"):
-        x = tf.random_uniform([])
+        x = tf.constant(0.25) * 2
     with pytest.raises(tf.errors.InvalidArgumentError, match="/job:nowhere"):
         tf.Session().run(x)
-    assert 0 <= tf.Session(config=tf.ConfigProto(allow_soft_placement=True)).run(x) < 1
+    assert tf.Session(config=tf.ConfigProto(allow_soft_placement=True)).run(x) == 0.5
 
 
 def test_depth_is_no_limit(session):

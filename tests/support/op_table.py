@@ -18,7 +18,7 @@ PAGE = """# Ops
 ## ONNX
 
 These run on flowscope's own kernels, as do a model's local functions. Other ops of the standard run on
-`onnx.reference`, which is slower. So do rare forms of these, such as a cubic `Resize` or a `MaxPool` with indices.
+`onnx.reference`, which is slower. So do rare forms of these, such as a cubic `Resize`.
 [Benchmarks](benchmarks.md#onnxs-node-tests) has the results of the standard's tests.
 
 {}
