@@ -17,10 +17,26 @@ if TYPE_CHECKING:
     from .graph import FlowscopeError, FlowscopeWarning, Graph
     from .layout import Scene
     from .loading import load
+    from .logs import Logs, read_logs
     from .summary import Info, info
+    from .viewer import explore
 
 __version__ = "0.1.0"
-__all__ = ["Diagram", "FlowscopeError", "FlowscopeWarning", "Graph", "Info", "Scene", "draw", "example", "info", "load"]
+__all__ = [
+    "Diagram",
+    "FlowscopeError",
+    "FlowscopeWarning",
+    "Graph",
+    "Info",
+    "Logs",
+    "Scene",
+    "draw",
+    "example",
+    "explore",
+    "info",
+    "load",
+    "read_logs",
+]
 
 # Names load on first use, so that `import flowscope` and `flowscope --help` do not wait for NumPy.
 _HOMES = {
@@ -29,11 +45,14 @@ _HOMES = {
     "FlowscopeWarning": "graph",
     "Graph": "graph",
     "Info": "summary",
+    "Logs": "logs",
     "Scene": "layout",
     "draw": "diagram",
     "example": "examples",
+    "explore": "viewer",
     "info": "summary",
     "load": "loading",
+    "read_logs": "logs",
 }
 _SUBPACKAGES = ("executor", "graph", "layout", "render")
 

@@ -44,7 +44,7 @@ def info(file: str, select: str | None, as_json: bool) -> None:
 @click.argument("file", required=False)
 @_select
 @click.option(
-    "-o", "--output", required=True, metavar="OUT", help="The file to write: .svg, .png, .pdf, .json or .dot."
+    "-o", "--output", required=True, metavar="OUT", help="The file to write: .svg, .png, .pdf, .json, .dot or .html."
 )
 @click.option("--example", metavar="NAME", help="Draw a bundled graph in place of FILE: cifar10.")
 @click.option("--depth", default="1", metavar="N|all", help="How many levels to show. The default is 1.")
@@ -57,13 +57,17 @@ def info(file: str, select: str | None, as_json: bool) -> None:
     metavar="STAGE,...",
     help="Skip stages: strip, group, infer, templates, series, extract.",
 )
-@click.option("--color", default="structure", metavar="structure|none", help="What the groups' colours show.")
+@click.option(
+    "--color", default="structure", metavar="MODE", help="What colours show: structure, device, op_type or none."
+)
 @click.option("--seed", default=0, metavar="N", help="Another seed may give another left-to-right order.")
 @click.option("--aside", multiple=True, metavar="ID", help="Move this node to the auxiliary column. Can be repeated.")
 @click.option("--keep", multiple=True, metavar="ID", help="Keep this node in the main graph. Can be repeated.")
 @click.option(
     "--regroup", nargs=2, multiple=True, metavar="REGEX SCOPE", help="Put matching ops in this scope. Can be repeated."
 )
+@click.option("--ungroup", multiple=True, metavar="ID", help="Show this series as its members. Can be repeated.")
+@click.option("--view", metavar="FILE", help="Start from a view that the viewer saved.")
 @click.option("--legend", is_flag=True, help="Explain the marks below the picture.")
 @click.option("--dpi", type=float, metavar="N", help="A PNG's resolution. The default is 150, or less if it is huge.")
 def draw(
@@ -81,11 +85,12 @@ def draw(
     """
     import flowscope as fs
 
+    from .diagram import SUFFIXES
     from .render.files import output_suffix
 
     if (file is None) == (example is None):
         raise click.UsageError("give either a FILE or --example")
-    output_suffix(output)
+    output_suffix(output, SUFFIXES)
     levels: Any = int(depth) if depth.isdecimal() else depth
     stages = [stage.strip() for listed in without for stage in listed.split(",") if stage.strip()]
     source = fs.example(example) if example is not None else str(file)
@@ -128,6 +133,31 @@ def run(
         running.write_arrays(output, values)
     for name, value in values.items():
         click.echo(printable(running.described(name, value)))
+
+
+@flowscope.command()
+@click.argument("file", required=False)
+@click.option("--logdir", metavar="DIR", help="A folder of event files. Each folder in it that has some is a run.")
+@click.option("--event_file", metavar="FILE", help="One event file.")
+@_select
+@click.option("--port", default=6006, type=click.IntRange(0, 65535), metavar="N", help="The default is 6006. 0 is any.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. The default is loopback.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this name, as behind a proxy.")
+@click.option(
+    "--reload_interval",
+    default=5.0,
+    type=click.FloatRange(0, 86400),
+    metavar="SECONDS",
+    help="How often to look for new events. The default is 5, and 0 is never.",
+)
+def serve(file: str | None, logdir: str | None, event_file: str | None, **rest: Any) -> None:
+    """Explore the graph in FILE, or logged graphs and data, in a browser."""
+    from .server.serving import serve_until_interrupted
+
+    given = [path for path in (file, logdir, event_file) if path is not None]
+    if len(given) != 1:
+        raise click.UsageError("give one of FILE, --logdir and --event_file")
+    serve_until_interrupted(given[0], is_log=file is None, announce=click.echo, **rest)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

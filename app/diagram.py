@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import render
 from .graph import OptionError
 from .graph.formats.generic import networkx_to_igraph
-from .layout import Options, PlaceOptions, Scene
+from .layout import ExtractOptions, Hierarchy, Options, PlaceOptions, Scene
 from .layout.opening import Depth, collapsed, expanded, open_to_depth
-from .layout.pipeline import STAGES, organise
+from .layout.pipeline import STAGES, organise, set_aside
 from .layout.scene import Flow
 from .layout.stages.grouping import Regroup
 from .layout.stages.placing import EngineName, Placer
+from .layout.stages.series import ungroup as ungroup_series
+from .layout.tree import ROOT
 from .loading import load
 from .progress import long_work
+from .render import files
+from .render.colouring import colouring
+from .render.files import output_suffix
 from .render.networks import to_networkx
 from .render.palette import ColorMode
 from .render.picture import paint
+from .views import View
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+SUFFIXES = (*files.SUFFIXES, ".html")
 
 
 def draw(
@@ -38,6 +47,8 @@ def draw(
     seed: int = 0,
     aside: Iterable[str] = (),
     keep: Iterable[str] = (),
+    ungroup: Iterable[str] = (),
+    view: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     legend: bool = False,
     regroup: Regroup | None = None,
     select: str | None = None,
@@ -53,9 +64,11 @@ def draw(
         engine: `"force"`, `"free"` for unconstrained forces, or `"dot"` for Graphviz.
         flow: the direction in which data flows: `"up"`, `"down"` or `"right"`.
         without: stages to skip, of `strip`, `group`, `infer`, `templates`, `series` and `extract`.
-        color: `"structure"` gives identical groups one colour, and `"none"` leaves all grey.
+        color: `"structure"` gives identical groups one colour. The others are `"device"`, `"op_type"` and `"none"`.
         seed: another seed may give another left-to-right order.
         aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
+        ungroup: ids of series whose members are to stand by themselves.
+        view: a `Diagram.view`, or a file that the viewer saved. Other arguments add to it or override it.
         legend: explain the marks below the picture.
         regroup: scopes of your own: a function from an `Op` to a path or None, or regular expressions with paths.
         select, example_inputs: as for `load`.
@@ -65,20 +78,28 @@ def draw(
     Raises:
         FlowscopeError: if the graph cannot be read, or an argument or id is unknown.
     """
-    style, placing = render.Style(color, legend), PlaceOptions(engine, flow, seed)
+    render.Style(color), PlaceOptions(engine, flow, seed)  # which check them before the long work
     if not isinstance(previous, Diagram | None):
         raise OptionError(f"previous must be a Diagram, not a {type(previous).__name__}")
     if not isinstance(options, Options):
         raise OptionError(f"options must be a flowscope.layout.Options, not a {type(options).__name__}")
-    rules = options.extract
-    rules = replace(rules, aside=_listed(rules.aside) + _listed(aside), keep=_listed(rules.keep) + _listed(keep))
+    aside, keep = _listed(options.extract.aside) + _listed(aside), _listed(options.extract.keep) + _listed(keep)
+    asked = View(_listed(expand), aside, keep, _listed(ungroup), _listed(without), color, engine, flow, seed)
+    saved = View() if view is None else View.read(view)
     grouping = options.group if regroup is None else replace(options.group, regroup=regroup)
     with long_work("read", *STAGES, "place") as starting:
         loaded = load(graph, select=select, example_inputs=example_inputs)
-        hierarchy = organise(loaded, replace(options, group=grouping, extract=rules), _listed(without), starting)
-        opened = expanded(hierarchy.tree, open_to_depth(hierarchy, depth), _listed(expand))
+        grouped = organise(loaded, replace(options, group=grouping), saved.plus(asked).without, starting)
+        starting("extract")
+        source = Source(grouped, options.extract, legend)
+        wanted = saved.fitted(grouped.tree).plus(asked)
+        placer = source.placer(wanted, previous._placer if previous else None)
+        opened = open_to_depth(placer.hierarchy, depth)
         starting("place")
-        return Diagram(Placer(hierarchy, placing, previous._placer if previous else None), opened, style)
+        opened = expanded(
+            placer.tree, frozenset([ROOT]) if view is not None and depth == 1 else opened, wanted.expanded
+        )
+        return Diagram(source, wanted, placer, opened)
 
 
 def _listed(names: Iterable[str]) -> tuple[str, ...]:
@@ -86,12 +107,35 @@ def _listed(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(names) if isinstance(names, Iterable) and not isinstance(names, str) else (names,)
 
 
+class Source(NamedTuple):
+    """What all views of one drawn graph start from."""
+
+    grouped: Hierarchy
+    rules: ExtractOptions
+    legend: bool
+
+    def placer(self, view: View, previous: Placer | None = None) -> Placer:
+        rules = replace(self.rules, aside=view.aside, keep=view.keep)
+        hierarchy = set_aside(ungroup_series(self.grouped, view.ungroup), rules, view.without)
+        return Placer(hierarchy, PlaceOptions(view.engine, view.flow, view.seed), previous)
+
+
 class Diagram:
     """One view of a graph, as made by `draw`. It never changes, and shows itself in Jupyter."""
 
-    def __init__(self, placer: Placer, opened: frozenset[int], style: render.Style) -> None:
-        self._placer, self._opened, self._style = placer, opened, style
+    def __init__(self, source: Source, view: View, placer: Placer, opened: frozenset[int]) -> None:
+        self._source, self._placer, self._opened = source, placer, opened
+        self._view = replace(view, expanded=tuple(placer.tree.nodes[group].id for group in sorted(opened - {ROOT})))
         self._scene = placer.scene(opened)
+
+    @property
+    def _style(self) -> render.Style:
+        return render.Style(self._view.color, self._source.legend, colouring(self._placer.tree, self._view.color))
+
+    @property
+    def view(self) -> dict[str, Any]:
+        """What is open, moved and coloured, ready for `json.dump` and for `draw(graph, view=...)`."""
+        return self._view.as_dict()
 
     @property
     def scene(self) -> Scene:
@@ -108,7 +152,13 @@ class Diagram:
 
     def _with(self, opened: frozenset[int]) -> Diagram:
         with long_work("place"):
-            return Diagram(self._placer, opened, self._style)
+            return Diagram(self._source, self._view, self._placer, opened)
+
+    def _marked(self, view: View) -> Diagram:
+        """The same scene with another selection or other colours."""
+        marked = copy(self)
+        marked._view = view
+        return marked
 
     def why(self, node_id: str) -> str | None:
         """Say why a node was moved aside, or return None if it was not."""
@@ -117,9 +167,17 @@ class Diagram:
         return reason.value if reason else None
 
     def save(self, path: str | os.PathLike[str], *, dpi: float | None = None) -> None:
-        """Write `.svg`, `.png`, `.pdf`, `.json` or `.dot`, whole or not at all. A PNG has 150 `dpi`, fewer if huge."""
+        """Write `.svg`, `.png`, `.pdf`, `.json`, `.dot` or `.html`, whole or not at all.
+
+        A PNG has 150 `dpi`, or fewer if it is huge. The HTML file is a viewer that works offline.
+        """
         with long_work("write"):
-            render.save(self._scene, path, self._style, dpi=dpi)
+            if output_suffix(path, SUFFIXES) == ".html":
+                from .viewer.offline import save_page
+
+                save_page(self, path)
+            else:
+                render.save(self._scene, path, self._style, dpi=dpi)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw on matplotlib axes, or on a new figure. Data coordinates are the scene's."""

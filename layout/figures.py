@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from flowscope.graph import EdgeKind
@@ -46,7 +46,7 @@ class Figures:
     Inputs come first and outputs last, unless an engine says that one side of the node is free and the other is not.
     """
 
-    def __init__(self, view: View, flow: Flow) -> None:
+    def __init__(self, view: View, flow: Flow, outside: Iterable[tuple[int, Icon]] = ()) -> None:
         self.tree = tree = view.hierarchy.tree
         self.sideways = flow == "right"
         self.details = dict(
@@ -65,6 +65,8 @@ class Figures:
         for host, incoming, other, kind in view.proxies:
             icon = Icon("proxy", tree.nodes[other].label, (tree.nodes[other].id,), incoming, kind)
             proxies.setdefault((host, incoming), []).append(icon)
+        for host, icon in outside:
+            proxies.setdefault((host, icon.incoming), []).append(icon)
         for (host, incoming), icons in proxies.items():
             (self.inputs if incoming else self.outputs).setdefault(host, []).extend(_at_most(MAX_PROXIES, icons))
 

@@ -32,11 +32,9 @@ class Options:
 
 
 def organise(graph: Graph, options: Options, without: Collection[str], starting: Callable[[str], None]) -> Hierarchy:
-    """Run the stages before placing, less those named in `without`. `starting` is told of each."""
+    """Run the stages that find the groups, less those named in `without`. `starting` is told of each."""
     for stage in without:
         check_choice("stage", stage, STAGES)
-    if "extract" in without and options.extract.aside:
-        raise OptionError("nodes cannot be moved aside without the extract stage")
     starting("strip")
     stripped = strip(graph, StripOptions(constants=False, logs=False) if "strip" in without else options.strip)
     starting("group")
@@ -50,7 +48,13 @@ def organise(graph: Graph, options: Options, without: Collection[str], starting:
     if "series" not in without:
         starting("series")
         hierarchy = fold_series(hierarchy, options.series)
+    return hierarchy
+
+
+def set_aside(hierarchy: Hierarchy, options: ExtractOptions, without: Collection[str]) -> Hierarchy:
+    """The last stage before placing, which a viewer runs again when a node is moved."""
     if "extract" not in without:
-        starting("extract")
-        hierarchy = extract(hierarchy, options.extract)
+        return extract(hierarchy, options)
+    if options.aside:
+        raise OptionError("nodes cannot be moved aside without the extract stage")
     return hierarchy

@@ -61,10 +61,10 @@ class Tree:
     aliases: Mapping[str, str]
 
     @classmethod
-    def build(cls, stripped: Stripped, drafts: Sequence[Node], aliases: Mapping[str, str]) -> Tree:
-        """Renumber the nodes that `drafts[0]` leads to."""
+    def build(cls, stripped: Stripped, drafts: Sequence[Node], aliases: Mapping[str, str], root: int = ROOT) -> Tree:
+        """Renumber the nodes that `drafts[root]` leads to."""
         order, parent, depth = list[int](), [], []
-        stack = [(ROOT, -1, 0)]
+        stack = [(root, -1, 0)]
         while stack:
             draft, above, level = stack.pop()
             if children := drafts[draft].children:
@@ -73,9 +73,7 @@ class Tree:
             order.append(draft)
             parent.append(above)
             depth.append(level)
-        position = [0] * len(drafts)
-        for index, draft in enumerate(order):
-            position[draft] = index
+        position = dict(zip(order, range(len(order)), strict=True))
         nodes = [drafts[draft] for draft in order]
         end = list(range(1, len(order) + 1))
         for index in reversed(range(len(nodes))):
@@ -169,6 +167,9 @@ class Tree:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {node.id: index for index, node in enumerate(self.nodes) if index != ROOT}
+
+    def __contains__(self, node_id: str) -> bool:
+        return node_id in self._index or self.aliases.get(node_id) in self._index
 
     def find(self, node_id: str) -> int:
         """Return the node with this id.

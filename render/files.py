@@ -44,10 +44,10 @@ def save(scene: Scene, path: str | os.PathLike[str], style: Style = Style(), *, 
         file.write(data)
 
 
-def output_suffix(path: str | os.PathLike[str]) -> str:
+def output_suffix(path: str | os.PathLike[str], suffixes: tuple[str, ...] = SUFFIXES) -> str:
     if not isinstance(path, str | os.PathLike):
         raise OptionError(f"the output must be a path, not a {type(path).__name__}")
     suffix = Path(path).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise OptionError(f"cannot tell what to write to {path}; end the name in {', '.join(SUFFIXES)}")
+    if suffix not in suffixes:
+        raise OptionError(f"cannot tell what to write to {path}; end the name in {', '.join(suffixes)}")
     return suffix

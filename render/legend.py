@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from flowscope.layout import Scene, SceneIcon, SceneNode
+from flowscope.layout import Scene, SceneEdge, SceneIcon, SceneNode
 from flowscope.layout.engines.frame import MARGIN
-from flowscope.layout.text import text_width
+from flowscope.layout.scene import EDGE_NAMES
+from flowscope.layout.text import fit, text_width
 
 from . import palette
+from .colouring import Key
 from .edges import Look, edge_shapes, look_of
 from .nodes import MIDLINE, closed_shapes, glyph, template_of
-from .shapes import Element, Line, Paint, Picture, Shape, Text
+from .shapes import Element, Line, Paint, Picture, Rect, Shape, Text
 
 _SIZE = 8.0
 _SAMPLE, _ROW, _GAP = 26.0, 20.0, 16.0
 _NARROWEST = 330.0
-_ICONS = {"constant": "constant", "log": "log op", "proxy": "proxy for a node drawn elsewhere"}
+_BLANK = SceneNode("", "op", "", None, 0, 0, _SAMPLE, 12, False, False, None, ())
+_ICONS: dict[Any, str] = {"constant": "constant", "log": "log op", "proxy": "proxy for a node drawn elsewhere"}
 _EDGES: dict[Look, str] = {
     "data": "data; wider is larger",
     "loop": "data that loops back",
@@ -27,14 +31,19 @@ _EDGES: dict[Look, str] = {
 }
 
 
-def with_legend(picture: Picture, scene: Scene, coloured: bool) -> Picture:
-    """Add the legend below the picture."""
-    width = max(picture.width, _NARROWEST)
+def with_legend(
+    picture: Picture, scene: Scene, coloured: bool, key: Key = (), narrowest: float = _NARROWEST
+) -> Picture:
+    """Add the legend below the picture. `key` says what further colours stand for."""
+    width = max(picture.width, narrowest)
     shapes: list[Shape] = [
         Line(np.array([(MARGIN, picture.height), (width - MARGIN, picture.height)]), Paint(None, palette.RULE, 0.6))
     ]
     x, y = MARGIN, picture.height + _ROW * 0.75
-    for text, sample in _entries(scene, coloured):
+    for text, sample in (
+        *((fit(label, _SIZE, _NARROWEST / 2)[0], Paint(fill, palette.OUTLINE)) for label, fill in key),
+        *_entries(scene, coloured),
+    ):
         room = _SAMPLE + 6 + text_width(text, _SIZE)
         if x + room > width - MARGIN:
             x, y = MARGIN, y + _ROW
@@ -44,27 +53,38 @@ def with_legend(picture: Picture, scene: Scene, coloured: bool) -> Picture:
     return Picture(width, y + _ROW * 0.75, [*picture.elements, Element("legend", shapes)])
 
 
+def every_mark() -> Picture:
+    """A legend by itself, of all that any scene may show."""
+    nodes = [_BLANK, _BLANK._replace(kind="group", inferred=True), _BLANK._replace(kind="series")]
+    icons = [SceneIcon(kind, "", (), 0, 0, 0, 0) for kind in _ICONS]
+    edges = [SceneEdge("", "", kind, b"", backward=backward) for kind in EDGE_NAMES for backward in (False, True)]
+    return with_legend(
+        Picture(0, 0, []), Scene(0, 0, tuple(nodes), tuple(icons), tuple(edges), ()), coloured=False, narrowest=190
+    )
+
+
 def _entries(scene: Scene, coloured: bool) -> Iterator[tuple[str, SceneNode | SceneIcon | Look]]:
-    blank = SceneNode("", "op", "", None, 0, 0, _SAMPLE, 12, False, False, None, ())
     kinds = {node.kind for node in scene.nodes}
     twins = [template for node in scene.nodes if coloured and (template := template_of(node)) is not None]
     if "op" in kinds:
-        yield "op", blank
+        yield "op", _BLANK
     if "group" in kinds:
-        yield "group; taller holds more ops", blank._replace(kind="group")
+        yield "group; taller holds more ops", _BLANK._replace(kind="group")
     if any(node.inferred for node in scene.nodes):
-        yield "inferred group", blank._replace(kind="group", inferred=True)
+        yield "inferred group", _BLANK._replace(kind="group", inferred=True)
     if twins:
-        yield "same colour, same structure", blank._replace(kind="group", template=min(twins) % len(palette.TEMPLATES))
+        yield "same colour, same structure", _BLANK._replace(kind="group", template=min(twins) % len(palette.TEMPLATES))
     if "series" in kinds:
-        yield "series of like nodes", blank._replace(kind="series", height=15)
+        yield "series of like nodes", _BLANK._replace(kind="series", height=15)
     for icon in {icon.kind: icon for icon in scene.icons}.values():
         yield _ICONS[icon.kind], icon._replace(refers=())
     used = set(map(look_of, scene.edges)) | {icon.link for icon in scene.icons}
     yield from ((text, kind) for kind, text in _EDGES.items() if kind in used)
 
 
-def _sample(sample: SceneNode | SceneIcon | Look, x: float, middle: float) -> list[Shape]:
+def _sample(sample: SceneNode | SceneIcon | Look | Paint, x: float, middle: float) -> list[Shape]:
+    if isinstance(sample, Paint):
+        return [Rect(x + _SAMPLE - 12, middle - 6, 12, 12, 2, sample)]
     if isinstance(sample, SceneNode):
         shapes = closed_shapes(sample._replace(x=x, y=middle - sample.height / 2), sample.template)
         return [shape for shape in shapes if not isinstance(shape, Text)]

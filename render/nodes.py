@@ -37,13 +37,13 @@ def open_shapes(node: SceneNode, template: int | None, depth: int) -> list[Shape
     return [Rect(node.x, node.y, node.width, node.height, _RADIUS + 2, paint), title]
 
 
-def closed_shapes(node: SceneNode, template: int | None) -> list[Shape]:
+def closed_shapes(node: SceneNode, template: int | None, fill: str | None = None) -> list[Shape]:
     x, y, width, height = node.x, node.y, node.width, node.height
     shapes: list[Shape] = []
     if node.kind == "op":
-        shapes.append(Ellipse(x, y, width, height, _OP))
+        shapes.append(Ellipse(x, y, width, height, _OP._replace(fill=fill) if fill else _OP))
     else:
-        paint = Paint(palette.group_fill(template), palette.group_outline(template), 1.0, _dashes(node))
+        paint = Paint(fill or palette.group_fill(template), palette.group_outline(template), 1.0, _dashes(node))
         if node.kind == "series":
             stack = metrics.STACK_OFFSET
             y, width, height = y + stack, width - stack, height - stack
@@ -53,7 +53,7 @@ def closed_shapes(node: SceneNode, template: int | None) -> list[Shape]:
     middle, baseline = x + width / 2, y + height / 2 + (-0.4 if node.detail else MIDLINE * font.size - 0.3)
     shapes.append(Text(font.fit(node.label)[0], middle, baseline, font.size, palette.INK))
     if node.detail:
-        colour = palette.FAINT_INK if template is None else palette.INK
+        colour = palette.FAINT_INK if template is None and not fill else palette.INK
         shapes.append(Text(DETAIL_TEXT.fit(node.detail)[0], middle, baseline + 8.4, DETAIL_TEXT.size, colour))
     if tag := palette.template_tag(template):
         shapes.append(Text(tag, x + width - 3.5, y + height - 3.0, _TAG_SIZE, palette.INK, "end"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Literal
 
-ColorMode = Literal["structure", "none"]
+ColorMode = Literal["structure", "device", "op_type", "none"]
 
 PAPER = "#ffffff"
 INK = "#1c2329"
@@ -18,6 +18,8 @@ EDGES = {"data": "#98a2ac", "loop": "#3b6fb6", "control": "#7b858f", "reference"
 # Paul Tol's "light" scheme, which was made for labelled cells and stays distinct under the common colour blindnesses.
 TEMPLATES = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00")
 _TINTS = (0.18, 0.6, 0.4)  # for each further round of the scheme
+# His "vibrant" scheme, for lines.
+RUNS = ("#0077bb", "#ee7733", "#009988", "#ee3377", "#33bbee", "#cc3311", "#888888")
 
 
 @cache

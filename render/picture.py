@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import get_args
 
 import numpy as np
 
-from flowscope.graph.errors import check_choice
+from flowscope.graph.errors import OptionError, check_choice
 from flowscope.layout import Scene, SceneLabel, SceneNode
 from flowscope.layout.metrics import EDGE_TEXT, HEADING_TEXT
 
 from . import palette
+from .colouring import BY_OP, Colouring
 from .edges import edge_shapes, look_of
 from .legend import with_legend
 from .nodes import MIDLINE, closed_shapes, icon_shapes, open_shapes, template_of
@@ -24,13 +25,16 @@ class Style:
 
     color: palette.ColorMode = "structure"
     legend: bool = False
+    _colouring: Colouring | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         check_choice("color mode", self.color, get_args(palette.ColorMode))
 
 
 def paint(scene: Scene, style: Style) -> Picture:
-    coloured = style.color == "structure"
+    if style.color in BY_OP and style._colouring is None:
+        raise OptionError(f"a scene does not tell each op's {style.color}; pass color= to flowscope.draw")
+    coloured, (key, fills) = style.color == "structure", style._colouring or Colouring()
     nodes = {node.id: node for node in scene.nodes}
 
     def template(node: SceneNode | None) -> int | None:
@@ -56,10 +60,13 @@ def paint(scene: Scene, style: Style) -> Picture:
         elements.append(Element(f"icon {icon.kind}", shapes, (("host", icon.host),), ", ".join(icon.refers[:20])))
     for node in scene.nodes:
         if not node.open:
-            elements.append(Element(node.kind, closed_shapes(node, template(node)), (("id", node.id),), node.id))
+            shapes = closed_shapes(node, template(node), fills.get(node.id))
+            elements.append(Element(node.kind, shapes, (("id", node.id),), node.id))
     elements += map(_label, scene.labels)
     picture = Picture(scene.width, scene.height, elements)
-    return with_legend(picture, scene, coloured) if style.legend else picture
+    used = {fills.get(node.id, palette.UNIQUE) for node in scene.nodes if not node.open}
+    key = tuple(entry for entry in key if entry[1] in used)
+    return with_legend(picture, scene, coloured, key) if style.legend else picture
 
 
 def _label(label: SceneLabel) -> Element:

@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -26,7 +26,7 @@ _PLUGINS = {"graph_run_metadata_graph": "trace", "graph_run_metadata": "trace", 
 _MESSAGES = {"graph": GraphDef, "metagraph": MetaGraphDef, "trace": RunMetadata}
 
 
-class _Logged(NamedTuple):
+class Logged(NamedTuple):
     run: str
     tag: str
     kind: str
@@ -38,59 +38,80 @@ def read_event_file(file: io.BufferedIOBase, name: str, select: str | None) -> G
     return _choose(list(_graphs(file, name, "", {})), name, select)
 
 
+def event_files(root: Path) -> dict[str, list[Path]]:
+    """Each run's files, in the order to read them. A folder that holds some is a run, and the root's name is empty."""
+    runs: dict[str, list[Path]] = {}
+    for path in sorted(root.rglob("*tfevents*"), key=lambda path: (path.parent, path.name)):
+        if path.is_file() and path.suffix != ".profile-empty":
+            runs.setdefault("" if path.parent == root else path.parent.relative_to(root).as_posix(), []).append(path)
+    return runs
+
+
 def read_log_directory(folder: Path, select: str | None) -> Graph:
-    """Each folder that holds event files is a run."""
     root = folder.resolve()
-    files = [path for path in root.rglob("*tfevents*") if path.is_file() and path.suffix != ".profile-empty"]
-    if not files and any(folder.glob("*.index")):
+    runs = event_files(root)
+    if not runs and any(folder.glob("*.index")):
         raise ReadError(f"this folder holds TensorFlow checkpoints, which are only weights; {FROM_TENSORFLOW}")
-    if not files:
+    if not runs:
         raise ReadError("this folder holds no event files (*tfevents*) and no SavedModel; name a model file")
-    logged: list[_Logged] = []
-    plugins: dict[Path, dict[str, str]] = {}
-    for path in sorted(files, key=lambda path: (path.parent, path.name)):
-        run = "" if path.parent == root else path.parent.relative_to(root).as_posix()
-        with path.open("rb") as file:
-            logged += _graphs(file, path.name, run, plugins.setdefault(path.parent, {}))
+    logged: list[Logged] = []
+    for run, paths in runs.items():
+        plugins: dict[str, str] = {}
+        for path in paths:
+            with path.open("rb") as file:
+                logged += _graphs(file, path.name, run, plugins)
     return _choose(logged, root.name, select)
 
 
-def _graphs(file: io.BufferedIOBase, name: str, run: str, plugins: dict[str, str]) -> Iterator[_Logged]:
-    """A writer may name a tag's plugin only the first time, so `plugins` remembers it."""
+def _graphs(file: io.BufferedIOBase, name: str, run: str, plugins: dict[str, str]) -> Iterator[Logged]:
     for record in read_records(file, name):
         try:
             event = Event.FromString(record)
         except DecodeError as error:
             raise ReadError(f"the records of {name} are not TensorBoard events") from error
-        for kind, data in (("graph", event.graph_def), ("metagraph", event.meta_graph_def)):
-            if data:
-                yield _Logged(run, kind, kind, event.wall_time, data)
-        for value in event.summary.value:
-            plugin = plugins[value.tag] = value.metadata.plugin_data.plugin_name or plugins.get(value.tag, "")
-            if plugin in _PLUGINS and value.tensor.string_val:
-                yield _Logged(run, value.tag or "trace", _PLUGINS[plugin], event.wall_time, value.tensor.string_val[0])
+        yield from graphs_in(event, run, plugins)
 
 
-def _choose(logged: list[_Logged], name: str, select: str | None) -> Graph:
-    """The default is the newest. As in TensorBoard, a MetaGraphDef counts only in a run that has no GraphDef."""
-    if not logged:
-        raise ReadError(_NO_GRAPH)
-    plain = {graph.run for graph in logged if graph.kind == "graph"}
+def plugin_of(value: Any, plugins: dict[str, str]) -> str:
+    """A writer may name a tag's plugin only the first time, so `plugins` remembers it."""
+    found = plugins[value.tag] = value.metadata.plugin_data.plugin_name or plugins.get(value.tag, "")
+    return found
+
+
+def graphs_in(event: Any, run: str, plugins: dict[str, str]) -> Iterator[Logged]:
+    for kind, data in (("graph", event.graph_def), ("metagraph", event.meta_graph_def)):
+        if data:
+            yield Logged(run, kind, kind, event.wall_time, data)
+    for value in event.summary.value:
+        if (plugin := plugin_of(value, plugins)) in _PLUGINS and value.tensor.string_val:
+            yield Logged(run, value.tag or "trace", _PLUGINS[plugin], event.wall_time, value.tensor.string_val[0])
+
+
+def named(logged: list[Logged]) -> dict[str, Logged]:
+    """The graphs to choose from. As in TensorBoard, a MetaGraphDef counts only in a run that has no GraphDef."""
+    plain, namer = {graph.run for graph in logged if graph.kind == "graph"}, Namer()
     logged = [graph for graph in logged if graph.kind != "metagraph" or graph.run not in plain]
-    namer = Namer()
-    named = {namer.claim(f"{graph.run}:{graph.tag}" if graph.run else graph.tag): graph for graph in logged}
-    last_of_run = {graph.run: graph for graph in logged}
+    return {namer.claim(f"{graph.run}:{graph.tag}" if graph.run else graph.tag): graph for graph in logged}
+
+
+def chosen(choices: dict[str, Logged], select: str | None) -> str:
+    """The name of the selected graph, of a run's last one, or by default of the newest."""
+    if not choices:
+        raise ReadError(_NO_GRAPH)
+    last_of_run = {graph.run: name for name, graph in choices.items()}
     if select is None:
-        chosen = max(reversed(last_of_run.values()), key=lambda graph: graph.wall_time)
-    elif select in last_of_run:
-        chosen = last_of_run[select]
-    else:
-        check_choice("run or graph", select, tuple(named))
-        chosen = named[select]
-    return replace(_decode(chosen, name), choices=tuple(named))
+        return max(reversed(last_of_run.values()), key=lambda name: choices[name].wall_time)
+    if select not in last_of_run:
+        check_choice("run or graph", select, tuple(choices))
+    return last_of_run.get(select, select)
 
 
-def _decode(logged: _Logged, name: str) -> Graph:
+def _choose(logged: list[Logged], name: str, select: str | None) -> Graph:
+    choices = named(logged)
+    return replace(decode_logged(choices[chosen(choices, select)], name), choices=tuple(choices))
+
+
+def decode_logged(logged: Logged, name: str) -> Graph:
     if logged.kind == "keras":
         return read_json(logged.data, name)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import google_crc32c
 
-from ..errors import FlowscopeWarning
+from ..errors import FlowscopeWarning, ReadError
 
 _HEADER = struct.Struct("<QI")
 _FOOTER = struct.Struct("<I")
@@ -29,20 +29,26 @@ def framed(data: bytes) -> bytes:
     return header + data + _FOOTER.pack(masked_crc(data))
 
 
-def read_records(file: io.BufferedIOBase, name: str) -> Iterator[bytes]:
-    """Yield the whole records. A short last one is normal while a writer is live; damage is warned of."""
+def records_from(file: io.BufferedIOBase, start: int) -> Iterator[tuple[bytes, int]]:
+    """Yield each whole record, and where the next starts. A short last one is normal while a writer is live."""
     size = file.seek(0, io.SEEK_END)
-    file.seek(0)
+    file.seek(start)
     while len(header := file.read(_HEADER.size)) == _HEADER.size:
-        start = file.tell() - _HEADER.size
         if starts_with_record(header):
             length = _HEADER.unpack(header)[0]
-            if length + _FOOTER.size > size - file.tell():
+            end = start + _HEADER.size + length + _FOOTER.size
+            if end > size:
                 return
             data = file.read(length)
             if file.read(_FOOTER.size) == _FOOTER.pack(masked_crc(data)):
-                yield data
+                yield data, (start := end)
                 continue
-        message = f"{name}: the record at byte {start:,} is damaged; only what comes before it was read"
-        warnings.warn(message, FlowscopeWarning, stacklevel=2)
-        return
+        raise ReadError(f"the record at byte {start:,} is damaged; only what comes before it was read")
+
+
+def read_records(file: io.BufferedIOBase, name: str) -> Iterator[bytes]:
+    """Yield the whole records, and warn of damage."""
+    try:
+        yield from (data for data, _ in records_from(file, 0))
+    except ReadError as error:
+        warnings.warn(f"{name}: {error}", FlowscopeWarning, stacklevel=2)

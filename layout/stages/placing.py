@@ -19,7 +19,7 @@ from ..engines.dot import DotEngine
 from ..engines.force.engine import ForceEngine
 from ..engines.free import FreeEngine
 from ..engines.placement import Engine, Placement
-from ..figures import Figures
+from ..figures import Figures, Icon
 from ..hierarchy import Hierarchy
 from ..metrics import arrow_length, edge_widths
 from ..opening import Depth, expanded, open_to_depth
@@ -83,9 +83,10 @@ class Placer:
         ops = self.tree.stripped.graph.ops
         return tuple([ops[op].name for op in self.tree.stripped.removed])
 
-    def scene(self, opened: frozenset[int]) -> Scene:
+    def scene(self, opened: frozenset[int], outside: Iterable[tuple[int, Icon]] = ()) -> Scene:
+        """`outside` are further proxies with their hosts, for nodes that are not in this hierarchy."""
         view = View(self.hierarchy, opened)
-        figures = Figures(view, self.options.flow)
+        figures = Figures(view, self.options.flow, outside)
         placement = self.engine.place(view, figures)
         hosts = sorted(figures.inputs.keys() | figures.outputs.keys())
         boxes, sides = placement.boxes, placement.sides

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from flowscope.graph import OptionError
 from flowscope.graph.names import Namer
 from flowscope.graph.roles import closes_loop
 
@@ -66,6 +67,20 @@ def fold_series(hierarchy: Hierarchy, options: SeriesOptions = SeriesOptions()) 
     if len(drafts) > len(tree.nodes):
         tree = Tree.build(tree.stripped, drafts, tree.aliases)
     return Hierarchy(tree, hierarchy.templates)
+
+
+def ungroup(hierarchy: Hierarchy, ids: Iterable[str]) -> Hierarchy:
+    """Put the members of these series back among their siblings. Like folding, it comes before `extract`."""
+    tree = hierarchy.tree
+    series, drafts = set(map(tree.find, ids)), list(tree.nodes)
+    for node in sorted(series):
+        if tree.nodes[node].kind != "series":
+            raise OptionError(f"{tree.nodes[node].id!r} is not a series, so it cannot be ungrouped")
+        parent = drafts[above := tree.parent[node]]
+        at = parent.children.index(node)
+        children = (*parent.children[:at], *tree.nodes[node].children, *parent.children[at + 1 :])
+        drafts[above] = parent._replace(children=children)
+    return Hierarchy(Tree.build(tree.stripped, drafts, tree.aliases), hierarchy.templates) if series else hierarchy
 
 
 class Runs:

@@ -119,12 +119,11 @@ def test_dpi_sets_the_size_and_a_huge_canvas_is_refused(cifar, tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(cifar, tmp_path, monkeypatch):
-    def fill_the_disk(path, data):
-        path.write_text("half")
+    def fill_the_disk(descriptor):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "a.svg").write_text("old")
-    monkeypatch.setattr("pathlib.Path.write_bytes", fill_the_disk)
+    monkeypatch.setattr("os.fsync", fill_the_disk)
     with pytest.raises(WriteError, match="No space left"):
         fs.draw(cifar).save(tmp_path / "a.svg")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("a.svg", "old")]

@@ -1,0 +1,79 @@
+"""What a server shows: one model file, or the graphs and the data of a log directory."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..diagram import draw
+from ..graph import OptionError, ReadError
+from ..graph.formats import events
+from ..graph.formats.records import starts_with_record
+from ..graph.logs import LogFolder
+from ..loading import load
+from ..viewer.backend import Backend
+
+_MOST_DRAWN = 4
+
+
+class Library:
+    """A graph is drawn when it is first asked for, and again if it has changed."""
+
+    def __init__(self, path: str, is_log: bool, select: str | None) -> None:
+        self.path, self.select = Path(path), select
+        self.logs = LogFolder(path) if is_log or _holds_events(self.path) else None
+        self.is_loading = self.logs is not None
+        self._drawn: dict[Hashable, Backend] = {}
+        self._lock = threading.Lock()
+        if self.logs is None:
+            graph = load(path, select=select)
+            self._choices = (
+                select or "",
+                *(choice for choice in graph.choices if choice != select and graph.choices[1:]),
+            )
+            self._drawn[self._choices[0], str(self._stamp())] = Backend(draw(graph))
+        elif self.path.is_file() and not _holds_events(self.path):
+            raise ReadError(f"{path} is not an event file; give a model file without a flag")
+
+    def reload(self) -> None:
+        if self.logs:
+            self.logs.reload()
+        self.is_loading = False
+
+    def _stamp(self) -> int:
+        return self.path.stat().st_mtime_ns if self.path.exists() else 0
+
+    def graphs(self) -> dict[str, tuple[str, Callable[[], Any]]]:
+        """For each graph, the default first: what changes when it does, and how to read it."""
+        if self.logs is None:
+            return {name: (str(self._stamp()), partial(load, self.path, select=name or None)) for name in self._choices}
+        with self.logs.lock:
+            logged = events.named([graph for run in self.logs.runs.values() for graph in run._graphs.values()])
+        is_known = self.select in logged or any(graph.run == self.select for graph in logged.values())
+        order = [events.chosen(logged, self.select if is_known else None), *logged] if logged else []
+        return {n: (repr(logged[n].wall_time), partial(events.decode_logged, logged[n], self.path.name)) for n in order}
+
+    def backend(self, name: Any) -> Backend:
+        graphs = self.graphs()
+        if not isinstance(name, str) or name not in graphs:
+            raise OptionError(f"there is no graph {name!r}")
+        stamp, read = graphs[name]
+        with self._lock:
+            backend = self._drawn[name, stamp] = self._drawn.get((name, stamp)) or Backend(draw(read()))
+            if len(self._drawn) > _MOST_DRAWN:
+                del self._drawn[next(iter(self._drawn))]
+            return backend
+
+
+def _holds_events(path: Path) -> bool:
+    """A file that its writer has only just made counts too."""
+    try:
+        if path.is_dir():
+            return not any(path.glob("saved_model.*"))
+        with path.open("rb") as file:
+            return starts_with_record(head := file.read(12)) or (len(head) < 12 and "tfevents" in path.name)
+    except (OSError, ValueError):
+        return False  # reading it as a model says why

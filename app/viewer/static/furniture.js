@@ -1,0 +1,80 @@
+// What surrounds the stage: the toolbar, the breadcrumbs and the legend.
+
+import { button, fill, html, parsed, svg } from "./dom.js";
+import { download, pngFile, svgFile, viewFile } from "./downloads.js";
+import { help } from "./keys.js";
+
+const MODES = [
+  ["structure", "Structure"],
+  ["device", "Device"],
+  ["op_type", "Op type"],
+  ["none", "None"],
+];
+
+export class Furniture {
+  constructor(viewer, extras) {
+    this.viewer = viewer;
+    const { camera } = viewer;
+    const saving = (label, title, suffix, make) =>
+      button(label, title, () => viewer.attempt(async () => download(`${viewer.catalogue?.name || "graph"}${suffix}`, await make())));
+    const onchange = () => viewer.colourBy(this.modes.value);
+    this.modes = html("select", { "aria-label": "Colour", onchange }, MODES.map(([value, text]) => html("option", { value }, text)));
+    this.bar = html(
+      "div",
+      { class: "fs-bar", role: "toolbar" },
+      extras.controls,
+      viewer.search.element,
+      html("label", {}, "Colour", this.modes),
+      html(
+        "span",
+        { class: "fs-cluster" },
+        button("−", "Zoom out (−)", () => camera.zoomBy(1 / 1.3), { "aria-label": "Zoom out" }),
+        button("+", "Zoom in (+)", () => camera.zoomBy(1.3), { "aria-label": "Zoom in" }),
+        button("Fit", "Show the whole picture (F)", () => camera.fit()),
+      ),
+      html(
+        "span",
+        { class: "fs-cluster" },
+        saving("SVG", "Download the picture", ".svg", () => svgFile(viewer.picture)),
+        saving("PNG", "Download the picture", ".png", () => pngFile(viewer.picture)),
+        saving("View", "Download the view, for flowscope.draw(graph, view=...)", ".view.json", () => viewFile(viewer.view)),
+      ),
+      !extras.theme && viewer.theme.button,
+    );
+    this.crumbs = html("nav", { class: "fs-crumbs", "aria-label": "Breadcrumbs", hidden: true });
+    this.key = html("ul", { class: "fs-key fs-drawn" });
+    this.marks = html("div", { class: "fs-marks fs-drawn" });
+    const folded = (title, content, open) => html("details", { open }, html("summary", {}, title), content);
+    this.legend = html("div", { class: "fs-legend" }, folded("Colours", this.key, true), folded("Marks", this.marks), folded("Keys", help()));
+  }
+
+  update() {
+    const { catalogue, picture, view, theme } = this.viewer;
+    this.modes.value = view.color;
+    const scope = catalogue.byId.get(picture.frame.scope);
+    const crumb = (label, id) => button(label, "", () => this.viewer.enter(id), { class: "fs-link" });
+    const outer = scope ? [crumb(catalogue.name || "Graph", null), ...catalogue.around(scope).map((group) => crumb(group.label, group.id))] : [];
+    fill(this.crumbs, outer.map((link) => [link, "›"]), html("b", {}, scope?.label)).hidden = !scope;
+
+    const closed = [...picture.nodes.values()].filter((node) => !node.matches(".open"));
+    const used = new Set(closed.map((node) => node.firstElementChild.getAttribute("fill")));
+    const key = catalogue.colours[view.color]?.key.filter(([, colour]) => used.has(colour)) ?? this.#templates();
+    theme.learn(JSON.stringify([key, catalogue.palette]) + catalogue.marks);
+    const swatch = (colour) => svg("svg", { width: 12, height: 12 }, svg("rect", { width: 12, height: 12, rx: 3, fill: colour }));
+    fill(this.key, key.map(([label, colour]) => html("li", {}, swatch(colour), html("span", {}, label))));
+    if (!this.marks.firstChild) fill(this.marks, parsed(catalogue.marks));
+  }
+
+  /** The colours in the picture, each named after the first group that has it. */
+  #templates() {
+    const { catalogue, picture, view } = this.viewer;
+    const found = new Map();
+    for (const [id, box] of view.color === "structure" ? picture.boxes : []) {
+      const { kind, index } = catalogue.byId.get(id);
+      const { template, label } = catalogue.nodes[kind === "series" ? index + 1 : index];
+      if (box.isOpen || template < 0 || found.has(template)) continue;
+      found.set(template, [`like ${label}`, picture.nodes.get(id).firstElementChild.getAttribute("fill")]);
+    }
+    return [...found.values(), [view.color === "none" ? "group" : "unique", catalogue.palette.group]];
+  }
+}

@@ -1,0 +1,29 @@
+// Which elements of a picture stand for a trace, a set of twins, or search hits.
+
+/** What lights up for a selection. The groups among `nodes` stand for themselves, and not for what they hold. */
+export function highlightOf(catalogue, kind, selected) {
+  if (kind === "Twins") return { nodes: catalogue.twinsOf(selected.node), names: [], edges: [] };
+  const { ops, edges } = catalogue.trace(catalogue.opsOf(selected), kind === "Upstream");
+  return { nodes: ops.flatMap((op) => op.node ?? []), names: ops.filter((op) => !op.node).map((op) => op.name), edges };
+}
+
+/** Each node's own element, or that of the closed group that hides it. */
+export function elementsOf(catalogue, picture, { nodes, names = [], edges = [] }) {
+  const shown = catalogue.shownAs(picture.boxes);
+  const ids = new Set(nodes.map((node) => (shown[node.index] ?? node).id));
+  const targets = new Map();
+  for (const edge of edges) {
+    const [source, target] = [edge.source, edge.target].map((op) => shown[op.node?.index]?.id);
+    targets.set(source, (targets.get(source) ?? new Set()).add(target));
+  }
+  // A proxy names a group as a whole, so it lights up if anything in that group does.
+  const named = new Set(names);
+  for (let node of edges.length ? nodes : []) {
+    for (; node && !named.has(node.id); node = node.parent) named.add(node.id);
+  }
+  return [
+    ...[...ids].map((id) => picture.nodes.get(id)),
+    ...picture.edges.filter(({ dataset }) => targets.get(dataset.source)?.has(dataset.target)),
+    ...picture.iconsOf(named).filter(({ dataset }) => !edges.length || ids.has(dataset.host)),
+  ];
+}

@@ -1,0 +1,54 @@
+// The whole picture in small, with a frame around what the stage shows.
+
+import { html } from "./dom.js";
+
+const LONGEST = 150; // pixels
+const SHORTEST = 24;
+
+export class Minimap {
+  constructor(camera) {
+    this.camera = camera;
+    this.canvas = html("canvas");
+    this.window = html("div", { class: "fs-window" });
+    const onpointermove = (event) => this.element.hasPointerCapture(event.pointerId) && this.#goTo(event);
+    const onpointerdown = (event) => {
+      this.element.setPointerCapture(event.pointerId);
+      this.#goTo(event);
+    };
+    const attributes = { class: "fs-minimap", "aria-hidden": "true", onpointerdown, onpointermove };
+    this.element = html("div", attributes, this.canvas, this.window);
+    this.ratios = { x: 1, y: 1 };
+  }
+
+  draw(picture) {
+    const { width, height } = picture.frame;
+    const [across, down] = [width, height].map((side) => Math.max((side * LONGEST) / Math.max(width, height), SHORTEST));
+    this.ratios = { x: across / width, y: down / height };
+    Object.assign(this.canvas, { width: across * devicePixelRatio, height: down * devicePixelRatio });
+    Object.assign(this.canvas.style, { width: `${across}px`, height: `${down}px` });
+    const context = this.canvas.getContext("2d");
+    const [x, y] = [this.ratios.x * devicePixelRatio, this.ratios.y * devicePixelRatio];
+    for (const [id, box] of picture.boxes) {
+      const shape = picture.nodes.get(id).firstElementChild;
+      context.fillStyle = shape.getAttribute("stroke");
+      context.globalAlpha = box.isOpen ? 0.12 : 0.75;
+      context.fillRect(box.x * x, box.y * y, Math.max(box.width * x, 1), Math.max(box.height * y, 1));
+    }
+  }
+
+  /** It hides while the whole picture is in sight. */
+  follow() {
+    const { camera, ratios } = this;
+    const corner = camera.inPicture({ x: 0, y: 0 });
+    const [width, height] = [camera.middle.x, camera.middle.y].map((half) => (2 * half) / camera.scale);
+    const isWhole = corner.x <= 0 && corner.y <= 0 && corner.x + width >= camera.size.width && corner.y + height >= camera.size.height;
+    this.element.classList.toggle("fs-idle", isWhole);
+    this.window.style.transform = `translate(${corner.x * ratios.x}px, ${corner.y * ratios.y}px)`;
+    Object.assign(this.window.style, { width: `${width * ratios.x}px`, height: `${height * ratios.y}px` });
+  }
+
+  #goTo({ clientX, clientY }) {
+    const { left, top } = this.canvas.getBoundingClientRect();
+    this.camera.pin({ x: (clientX - left) / this.ratios.x, y: (clientY - top) / this.ratios.y }, this.camera.middle);
+  }
+}

@@ -1,0 +1,62 @@
+// Light and dark. Pictures are drawn light, and a style sheet maps each of their colours to a dark counterpart.
+
+import { button, html } from "./dom.js";
+
+/** The colour with its hue kept and its lightness turned over. */
+function darkened(colour) {
+  const channels = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
+  const grey = 0.3 * channels[0] + 0.59 * channels[1] + 0.11 * channels[2];
+  const vividness = Math.max(...channels) - Math.min(...channels); // a pale yellow would otherwise turn to mud
+  const night = [24, 28, 33].map((floor) => floor + Math.max((255 - grey) * 0.95, vividness * 0.75));
+  return `rgb(${channels.map((channel, at) => Math.round(night[at] + (channel - grey) * 0.8))})`;
+}
+
+/** JupyterLab, VS Code and Colab each say it in a way of their own. */
+function isHostDark() {
+  const { jpThemeLight, vscodeThemeKind } = document.body.dataset;
+  const said = jpThemeLight ?? vscodeThemeKind ?? document.documentElement.getAttribute("theme");
+  if (said) return said === "false" || /dark|contrast$/.test(said);
+  return matchMedia("(prefers-color-scheme: dark)").matches;
+}
+
+export class Theme {
+  #known = new Set();
+  #chosen = null;
+  #stopped = new AbortController();
+
+  constructor(root) {
+    this.root = root;
+    this.style = html("style");
+    this.button = button("◐", "Light or dark (N)", () => this.toggle(), { "aria-label": "Light or dark" });
+    root.append(this.style);
+    this.watcher = new MutationObserver(() => this.#apply());
+    for (const host of [document.body, document.documentElement]) this.watcher.observe(host, { attributes: true });
+    const { signal } = this.#stopped;
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.#apply(), { signal });
+    this.#apply();
+  }
+
+  toggle() {
+    this.#chosen = !this.root.classList.contains("fs-dark");
+    this.#apply();
+  }
+
+  /** Make sure that the colours in this text have their counterparts. */
+  learn(text) {
+    for (const colour of new Set(text.match(/#[0-9a-f]{6}/g))) {
+      if (this.#known.has(colour)) continue;
+      this.#known.add(colour);
+      const rule = (property) => `:where(.fs-dark .fs-drawn [${property}="${colour}"]){${property}:${darkened(colour)}}`;
+      this.style.append(rule("fill") + rule("stroke"));
+    }
+  }
+
+  stop() {
+    this.watcher.disconnect();
+    this.#stopped.abort();
+  }
+
+  #apply() {
+    this.root.classList.toggle("fs-dark", this.#chosen ?? isHostDark());
+  }
+}

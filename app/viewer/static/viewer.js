@@ -1,0 +1,289 @@
+// The graph view. A backend gives it pictures:
+//
+//   frame(view, close)   the picture of a view, in which the group `close` is closed
+//   catalogue(view)      the nodes, ops and edges
+//   details(op)          attributes and shapes
+//   canLayOut            if false, enter(id) gives the picture of one group by itself, or with null the first picture
+//   prepare()            optional: gets ready for the layouts to come
+//   note(view)           optional: hears of a new selection or colour mode
+//   logged(tags)         optional: an element with what was logged under these tags
+
+import { Camera } from "./camera.js";
+import { card, listCard, overview } from "./card.js";
+import { Catalogue } from "./catalogue.js";
+import { clamp, fill, html } from "./dom.js";
+import { Furniture } from "./furniture.js";
+import { elementsOf, highlightOf } from "./highlights.js";
+import { handleKey } from "./keys.js";
+import { Minimap } from "./minimap.js";
+import { Picture } from "./picture.js";
+import { Search } from "./search.js";
+import { Theme } from "./theme.js";
+
+const without = (ids, id) => ids.filter((other) => other !== id);
+
+export class Viewer {
+  picture = null;
+  catalogue = null;
+  highlighted = null;
+  #hits = [];
+  #layout = null;
+  #queue = Promise.resolve();
+  #busy = 0;
+  #cards = 0;
+
+  /** `extras` may have `isEmbedded`, further `controls` for the toolbar, and the `theme` of a page around it. */
+  constructor(backend, extras = {}) {
+    this.backend = backend;
+    this.element = html("div", { class: "fs-viewer", "data-lm-suppress-shortcuts": "true", onkeydown: (event) => handleKey(this, event) });
+    if (!extras.theme) this.element.classList.add("fs");
+    this.theme = extras.theme ?? new Theme(this.element);
+    this.stage = html("div", {
+      class: "fs-stage fs-drawn",
+      tabindex: 0,
+      role: "application",
+      "aria-label": "Graph. The arrow keys select a node, and Enter opens it.",
+      onclick: (event) => this.#click(event),
+      ondblclick: (event) => this.#doubleClick(event),
+      onpointerover: ({ target }) => this.#tip(target.closest("g")),
+    });
+    this.camera = new Camera(this.stage, { isEmbedded: extras.isEmbedded, onmove: () => this.minimap.follow() });
+    this.minimap = new Minimap(this.camera);
+    this.search = new Search(this);
+    this.furniture = new Furniture(this, extras);
+    this.card = html("div", { class: "fs-card", "aria-live": "polite" });
+    this.status = html("div", { class: "fs-status", role: "alert", hidden: true });
+    const { bar, crumbs, legend } = this.furniture;
+    const scene = html("div", { class: "fs-scene" }, this.stage, crumbs, this.minimap.element, this.status);
+    this.element.append(bar, html("div", { class: "fs-body" }, scene, html("aside", {}, this.card, legend)));
+  }
+
+  get selected() {
+    return this.catalogue?.find(this.view.selection) ?? null;
+  }
+
+  /** Run some work, showing that it is under way and why it failed. */
+  async attempt(work) {
+    this.status.hidden = true;
+    this.element.setAttribute("aria-busy", ++this.#busy > 0);
+    try {
+      return await work();
+    } catch (error) {
+      fill(this.status, error.message).hidden = false;
+    } finally {
+      this.element.setAttribute("aria-busy", --this.#busy > 0);
+    }
+  }
+
+  /** Changes of the picture take turns, as each starts from the view that the last one left. */
+  inTurn(work) {
+    return this.attempt(() => {
+      const done = this.#queue.then(work);
+      this.#queue = done.catch(() => {});
+      return done;
+    });
+  }
+
+  /** Show a frame with the selection and the colours of its own view: the first one, or one that Python chose. */
+  adopt(frame) {
+    const isNew = frame.view.selection !== (this.view?.selection ?? null);
+    this.#show(frame, frame.view);
+    if (isNew) this.catalogueReady.then(() => this.#bringIntoSight());
+  }
+
+  toggle(id, at) {
+    if (!this.backend.canLayOut) return this.enter(id);
+    return this.inTurn(() =>
+      this.picture.boxes.get(id)?.isOpen ? this.#change({}, id, at, id) : this.#change({ expanded: [...this.view.expanded, id] }, id, at),
+    );
+  }
+
+  enter(id) {
+    const left = this.picture.frame.scope;
+    this.#show(this.backend.enter(id));
+    this.select(this.picture.boxes.has(left) ? left : null);
+  }
+
+  /** Close the group around the selection, or go up from the one that was entered. */
+  leave() {
+    const inner = this.backend.canLayOut ? this.selected?.host : this.catalogue?.byId.get(this.picture.frame.scope);
+    const outer = inner && this.catalogue.around(inner).at(-1);
+    if (!this.backend.canLayOut) this.enter(outer?.id ?? null);
+    else if (outer) this.toggle(outer.id).then(() => this.goTo(outer.id));
+  }
+
+  move({ id, reason }) {
+    return this.inTurn(async () => {
+      const [aside, keep] = [without(this.view.aside, id), without(this.view.keep, id)];
+      (reason ? keep : aside).push(id);
+      await this.#change({ aside, keep });
+      this.camera.reveal(this.picture.boxes.get(id) ?? { ...this.picture.frame, x: 0, y: 0 });
+    });
+  }
+
+  ungroup({ id }) {
+    this.select(null);
+    return this.inTurn(() => this.#change({ ungroup: [...this.view.ungroup, id] }));
+  }
+
+  regroup(id) {
+    return this.inTurn(() => this.#change({ ungroup: without(this.view.ungroup, id) }));
+  }
+
+  /** Select something by name, and open the way to it. */
+  goTo(name) {
+    return this.inTurn(async () => {
+      const catalogue = await this.catalogueReady;
+      const found = catalogue.find(name);
+      if (!found) return;
+      if (found.host && !this.picture.boxes.has(found.host.id)) {
+        const parent = catalogue.around(found.host).at(-1)?.id ?? null;
+        if (this.backend.canLayOut) await this.#change({ expanded: [...this.view.expanded, parent] });
+        else this.#show(this.backend.enter(parent));
+      }
+      this.select(name);
+      this.#bringIntoSight();
+    });
+  }
+
+  select(selection) {
+    this.#mark({ selection });
+  }
+
+  colourBy(color) {
+    this.#mark({ color });
+  }
+
+  /** Switch "Upstream", "Downstream" or "Twins" on or off. It then follows the selection. */
+  highlight(kind) {
+    this.highlighted = this.highlighted?.kind === kind ? null : { kind };
+    this.#refresh();
+  }
+
+  showHits(names) {
+    this.#hits = names;
+    this.#markHits();
+  }
+
+  clear() {
+    this.search.clear();
+    this.select(null);
+  }
+
+  #mark(change) {
+    const isNew = Object.entries(change).some(([name, value]) => this.view[name] !== value);
+    this.view = { ...this.view, ...change };
+    this.#refresh();
+    if (isNew && this.backend.note) this.inTurn(() => this.backend.note(this.view));
+  }
+
+  async #change(change, anchor, at, close) {
+    this.#show(await this.backend.frame({ ...this.view, ...change }, close), this.view, anchor, at);
+  }
+
+  /** The node `anchor` keeps the point that lay at `at` on the stage, by default its middle. */
+  #show(frame, { selection, color } = this.view, anchor = null, at = null) {
+    const [old, { camera }] = [this.picture, this];
+    this.view = { ...frame.view, selection, color };
+    if (frame.svg !== old?.frame.svg) {
+      const picture = this.#place(frame);
+      const shared = old?.frame.scope === frame.scope ? [anchor, selection, ...(old?.boxes.keys() ?? [])] : [];
+      const id = shared.find((id) => old?.boxes.has(id) && picture.boxes.has(id));
+      if (id === undefined) camera.fit();
+      else if (camera.isFitted && anchor === null) camera.fit();
+      else {
+        const [was, is, origin] = [old.boxes.get(id), picture.boxes.get(id), { x: camera.x, y: camera.y }];
+        const held = at ? camera.inPicture(at) : { x: was.x + was.width / 2, y: was.y + was.height / 2 };
+        const kept = (start, side) => is[start] + is[side] * clamp((held[start] - was[start]) / was[side], 0.02, 0.98);
+        camera.pin({ x: kept("x", "width"), y: kept("y", "height") }, camera.onStage(held));
+        picture.growFrom(old, camera.inPicture(origin));
+      }
+    }
+    const layout = JSON.stringify(["aside", "keep", "ungroup"].map((name) => this.view[name]));
+    if (layout !== this.#layout) this.#loadCatalogue(layout);
+    this.#refresh();
+  }
+
+  #place(frame) {
+    this.picture = new Picture(frame);
+    this.theme.learn(frame.svg);
+    fill(this.camera.sheet, this.picture.element);
+    this.camera.size = frame;
+    this.minimap.draw(this.picture);
+    return this.picture;
+  }
+
+  #loadCatalogue(layout) {
+    [this.#layout, this.catalogue] = [layout, null];
+    this.catalogueReady = this.backend.catalogue(this.view).then((data) => {
+      const catalogue = new Catalogue(data);
+      if (layout === this.#layout) {
+        this.catalogue = catalogue;
+        this.#refresh();
+      }
+      return catalogue;
+    });
+    this.attempt(() => this.catalogueReady).then(() => this.attempt(() => this.backend.prepare?.()));
+  }
+
+  #refresh() {
+    const { catalogue, view, selected } = this;
+    if (catalogue && this.picture.mode !== view.color) {
+      if (this.picture.mode !== "structure") this.#place(this.picture.frame);
+      if (view.color !== "structure") this.picture.recolour(catalogue, view.color);
+      this.minimap.draw(this.picture);
+    }
+    const { picture } = this;
+    const icons = selected?.node === null ? picture.iconsOf(new Set([view.selection])) : [];
+    picture.mark("fs-selected", [picture.nodes.get(view.selection), ...icons]);
+    if (!catalogue) return;
+    if (!selected || (this.highlighted?.kind === "Twins" && !(selected.node?.template >= 0))) this.highlighted = null;
+    const lit = this.highlighted && highlightOf(catalogue, this.highlighted.kind, selected);
+    picture.mark("fs-lit", lit ? elementsOf(catalogue, picture, lit) : []);
+    picture.element.classList.toggle("fs-dimmed", Boolean(lit));
+    this.#markHits();
+    this.furniture.update();
+    this.#showCard(selected ? card(this, selected) : overview(this));
+  }
+
+  #markHits() {
+    if (!this.catalogue) return;
+    const nodes = this.#hits.flatMap((name) => this.catalogue.byId.get(name) ?? []);
+    this.picture.mark("fs-hit", this.#hits.length ? elementsOf(this.catalogue, this.picture, { nodes, names: this.#hits }) : []);
+  }
+
+  #showCard(content) {
+    const turn = ++this.#cards;
+    this.attempt(async () => {
+      const children = await content;
+      if (turn !== this.#cards) return;
+      if (this.card.matches(":focus-within")) this.stage.focus({ preventScroll: true }); // its button is about to go
+      fill(this.card, children);
+    });
+  }
+
+  #bringIntoSight() {
+    const box = this.picture.boxes.get(this.selected?.host?.id);
+    if (box) this.camera.reveal(box);
+  }
+
+  #tip(element) {
+    const { id, refers } = element?.dataset ?? {};
+    this.stage.title = id ?? (refers ? JSON.parse(refers).slice(0, 20).join("\n") : "");
+  }
+
+  #click({ target, detail }) {
+    if (this.camera.wasDragged || detail > 1 || !this.picture) return;
+    const element = target.closest("[data-id], [data-refers]");
+    this.clicked = element?.dataset.id;
+    const names = JSON.parse(element?.dataset.refers ?? "[]");
+    if (names.length > 1) this.#showCard(listCard(this, names));
+    else if (element?.classList.contains("proxy")) this.goTo(names[0]);
+    else this.select(names[0] ?? this.clicked ?? null);
+  }
+
+  #doubleClick(event) {
+    const id = event.target.closest("[data-id]:not(.op)")?.dataset.id;
+    if (id !== undefined && id === this.clicked) this.toggle(id, this.camera.at(event));
+  }
+}

@@ -1,0 +1,64 @@
+// The viewer as an anywidget. Python holds the view, and each change goes through it.
+
+import { html } from "./dom.js";
+import { Viewer } from "./viewer.js";
+
+export function render({ model, el }) {
+  const [waiting, prefix] = [new Map(), Math.random().toString(36)]; // other windows may show the same widget
+  let count = 0;
+  const current = () => ({ ...model.get("_frame"), view: model.get("_view") });
+  const ask = (request) =>
+    new Promise((resolve, reject) => {
+      const id = `${prefix}-${count++}`;
+      waiting.set(id, { resolve, reject, isFrame: request.ask === "frame" });
+      model.send({ ...request, id });
+    });
+
+  const viewer = new Viewer(
+    {
+      canLayOut: true,
+      frame: (view, close) => ask({ ask: "frame", view, close }),
+      catalogue: (view) => ask({ ask: "catalogue", view }),
+      details: (op) => ask({ ask: "details", op }),
+      prepare: () => ask({ ask: "prepare" }),
+      async note(view) {
+        // An observer in Python may have answered the change with one of its own.
+        const frame = await ask({ ask: "frame", view });
+        const isAltered = Object.keys(view).some((key) => JSON.stringify(view[key]) !== JSON.stringify(frame.view[key]));
+        if (isAltered) viewer.adopt(frame);
+      },
+    },
+    { isEmbedded: true },
+  );
+
+  function onmessage({ id, answer, error }) {
+    if (error === undefined) waiting.get(id)?.resolve(answer);
+    else waiting.get(id)?.reject(new Error(error));
+    waiting.delete(id);
+  }
+
+  function onchange() {
+    const id = model.get("_answered");
+    if (waiting.has(id)) onmessage({ id, answer: current() });
+    else if (![...waiting.values()].some(({ isFrame }) => isFrame)) viewer.adopt(current());
+  }
+
+  // One update may change several of these, and is to be handled once.
+  let isScheduled = false;
+  function schedule() {
+    if (!isScheduled) queueMicrotask(() => ((isScheduled = false), onchange()));
+    isScheduled = true;
+  }
+
+  const listeners = [["msg:custom", onmessage], ...["_view", "_frame", "_answered"].map((name) => [`change:${name}`, schedule])];
+  for (const listener of listeners) model.on(...listener);
+  viewer.element.classList.add("fs-embedded");
+  viewer.element.style.height = `${model.get("_height")}px`;
+  const still = `[alt="${model.get("_still")}"]`;
+  el.append(viewer.element, html("style", {}, `${still}, .jp-OutputArea-child:has(${still}) { display: none !important; }`));
+  viewer.adopt(current());
+  return () => {
+    for (const listener of listeners) model.off(...listener);
+    viewer.theme.stop();
+  };
+}

@@ -1,0 +1,92 @@
+"""What a person has opened, moved and chosen in a diagram, and the file that keeps it."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from .graph import FlowscopeWarning, ReadError
+from .layout import PlaceOptions
+from .layout.scene import Flow
+from .layout.stages.placing import EngineName
+from .layout.tree import Tree
+from .render import Style
+from .render.palette import ColorMode
+
+FORMAT, VERSION = "flowscope-view", 1
+_IDS = ("expanded", "aside", "keep", "ungroup")
+
+
+@dataclass(frozen=True)
+class View:
+    """`selection` is a node's id, or the name of a constant or a log op."""
+
+    expanded: tuple[str, ...] = ()
+    aside: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    ungroup: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
+    color: ColorMode = "structure"
+    engine: EngineName = "force"
+    flow: Flow = "up"
+    seed: int = 0
+    selection: str | None = None
+
+    def __post_init__(self) -> None:
+        Style(self.color), PlaceOptions(self.engine, self.flow, self.seed)  # which check them
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
+        return {"format": FORMAT, "version": VERSION, **fields, "seed": int(self.seed)}
+
+    @classmethod
+    def read(cls, source: Any) -> View:
+        """From what `as_dict` gives, or from a file of that as JSON."""
+        if isinstance(source, str | os.PathLike):
+            try:
+                source = json.loads(Path(source).read_bytes())
+            except (OSError, RecursionError, ValueError) as error:
+                raise ReadError(
+                    f"cannot read the view {source}: {getattr(error, 'strerror', None) or error}"
+                ) from error
+        if not isinstance(source, Mapping) or source.get("format") != FORMAT:
+            raise ReadError(f'not a saved view: its "format" is not "{FORMAT}"')
+        if source.get("version") != VERSION:
+            raise ReadError(f"the view has version {source.get('version')!r}, and this flowscope reads up to {VERSION}")
+        fields = {name: source[name] for name in vars(cls()) if name in source}
+        for name in fields.keys() & {*_IDS, "without"}:
+            if not isinstance(fields[name], list | tuple) or not all(isinstance(item, str) for item in fields[name]):
+                raise ReadError(f"the view's {name!r} must be a list of strings")
+            fields[name] = tuple(fields[name])
+        if not isinstance(fields.get("selection"), str | None):
+            raise ReadError("the view's 'selection' must be a string or null")
+        return cls(**fields)
+
+    def plus(self, other: View) -> View:
+        """With the other's ids added, and those of its settings that are not the defaults."""
+        aside = tuple(name for name in self.aside if name not in other.keep)
+        own = vars(replace(self, aside=aside, keep=tuple(name for name in self.keep if name not in other.aside)))
+        changed = {name: value for name, value in vars(other).items() if value != getattr(View, name)}
+        joined = {name: own[name] + value if isinstance(value, tuple) else value for name, value in changed.items()}
+        return View(**own | joined)
+
+    def fitted(self, tree: Tree) -> View:
+        """Without the ids that a graph lacks, as it may after the model has changed."""
+        lost = [name for field in _IDS for name in getattr(self, field) if name not in tree]
+        if lost:
+            more = f" and {len(lost) - 1:,} more" if lost[1:] else ""
+            warnings.warn(f"the view names {lost[0]!r}{more}, which this graph lacks", FlowscopeWarning, stacklevel=3)
+        kept: dict[str, Any] = {field: tuple(name for name in getattr(self, field) if name in tree) for field in _IDS}
+        kept["ungroup"] = tuple(name for name in kept["ungroup"] if tree.nodes[tree.find(name)].kind == "series")
+        for field in ("expanded", "aside", "keep"):
+            kept[field] = tuple(name for name in kept[field] if name not in kept["ungroup"])
+        return replace(self, **kept, selection=self.selection if can_select(tree, self.selection) else None)
+
+
+def can_select(tree: Tree, name: str | None) -> bool:
+    return name is None or name in tree or name in tree.stripped.graph

@@ -1,0 +1,138 @@
+"""How long the viewer keeps a person waiting, in headless Chromium."""
+
+import contextlib
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+from common import CORPUS, FLAT, best_time
+from playwright.sync_api import sync_playwright
+
+import flowscope as fs
+from flowscope.graph.formats.records import framed
+from flowscope.graph.formats.tf_protos import Event
+
+LARGEST = CORPUS / "inception_v3_towers_train.pb"
+POINTS, NODES = 1_000_000, 5000
+
+# From the double click until the frame after the one that shows the open group.
+OPENING = """async (id) => {
+  const find = () => [...document.querySelectorAll("[data-id]")].find((node) => node.dataset.id === id);
+  const frame = () => new Promise(requestAnimationFrame);
+  const where = { bubbles: true, clientX: 500, clientY: 400 };
+  const send = (type, detail) => find().dispatchEvent(new MouseEvent(type, { ...where, detail }));
+  const wasOpen = find().matches(".open");
+  send("click", 1);
+  await new Promise((resolve) => setTimeout(resolve, 120));
+  const start = performance.now();
+  send("dblclick", 2);
+  while (find().matches(".open") === wasOpen) await frame();
+  await frame();
+  return performance.now() - start;
+}"""
+PANNING = """async () => {
+  const [stage, times] = [document.querySelector(".fs-stage"), []];
+  for (let step = 0; step < 180; step++) {
+    stage.dispatchEvent(new WheelEvent("wheel", { deltaX: step < 90 ? 8 : -8, cancelable: true }));
+    times.push(await new Promise(requestAnimationFrame));
+  }
+  return times.slice(1).map((time, step) => time - times[step]);
+}"""
+
+
+@contextlib.contextmanager
+def served(*arguments):
+    command = [sys.executable, "-m", "flowscope", "serve", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield re.search(r"http://\S+", server.stdout.readline())[0]
+        finally:
+            server.terminate()
+
+
+def opening(page):
+    """Open and close each group of the first three levels, up to eight in each parent."""
+    closed = "nodes => nodes.map((node) => node.dataset.id)"
+
+    def visit(known, depth):
+        shown = page.eval_on_selector_all(".group:not(.open), .series:not(.open)", closed)
+        for group in [group for group in shown if group not in known][:8]:
+            yield page.evaluate(OPENING, group)
+            if depth < 3:
+                yield from visit(shown, depth + 1)
+            page.evaluate(OPENING, group)
+
+    with served(LARGEST) as url:
+        page.goto(url)
+        page.wait_for_selector(".fs-viewer[aria-busy=false] .fs-card h3")
+        times = sorted(visit([], 1))
+    found = "{:.0f} ms at the median, {:.0f} for 95%, {:.0f} at most".format(*np.percentile(times, [50, 95, 100]))
+    print(f"| Opening one of {len(times)} groups of the 21,379-op graph | {found} |")
+
+
+def offline(page, folder):
+    seconds, _ = best_time(lambda: fs.draw(LARGEST).save(folder / "large.html"), 1)
+    size = (folder / "large.html").stat().st_size / 1e6
+    opened, _ = best_time(lambda: (page.goto((folder / "large.html").as_uri()), page.wait_for_selector(".fs-card h3")))
+    print(f"| Its offline page | {size:.1f} MB, written in {seconds:.0f} s, opens in {opened:.1f} s |")
+
+
+def panning(page, folder):
+    graph = fs.load(CORPUS / "svhn_gan_train.meta")
+    diagram = fs.draw(graph, without=[*FLAT["without"], "strip"])
+    assert len(diagram.scene.nodes) >= NODES
+    diagram.save(folder / "flat.html")
+    page.goto((folder / "flat.html").as_uri())
+    page.wait_for_selector(".fs-card h3")
+    for label, zooms in (("all in sight", 0), ("zoomed in to read", 12)):
+        for _ in range(zooms):
+            page.keyboard.press("+")
+        time.sleep(2)
+        gaps = page.evaluate(PANNING)
+        found = f"{1000 / statistics.mean(gaps):.0f} frames a second; the longest took {max(gaps):.0f} ms"
+        print(f"| Panning {len(diagram.scene.nodes):,} nodes, {label} | {found} |")
+
+
+def scalars(folder):
+    values = np.random.default_rng(0).random(POINTS).tolist()
+    events = (Event(step=i, summary={"value": [{"tag": "loss", "simple_value": x}]}) for i, x in enumerate(values))
+    (folder / "events.out.tfevents.1").write_bytes(b"".join(framed(event.SerializeToString()) for event in events))
+    with served("--logdir", folder) as url:
+        start, waits = time.perf_counter(), []
+
+        def ask(path):
+            return urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url + path).read()
+
+        while True:
+            seconds, index = best_time(lambda: ask("api/index"), 1)
+            waits.append(seconds)
+            if b'"isLoading":false' in index:
+                break
+            time.sleep(0.25)
+        read = time.perf_counter() - start
+        chart, _ = best_time(lambda: ask("api/scalars?tag=loss&run=.&smoothing=0.99"))
+    found = f"read in {read:.1f} s, answering within {max(waits) * 1000:.0f} ms meanwhile"
+    print(f"| {POINTS:,} scalar points | {found}; a smoothed chart in {chart * 1000:.0f} ms |")
+
+
+def main():
+    print("| What | Measured |\n| --- | --- |")
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page(viewport={"width": 1280, "height": 800})
+        opening(page)
+        offline(page, Path(folder))
+        panning(page, Path(folder))
+        scalars(Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""Colour nodes by something that each op has, such as its device."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from itertools import compress
+from types import MappingProxyType
+from typing import NamedTuple
+
+import numpy as np
+
+from flowscope.graph import Op
+from flowscope.graph.analysis.chores import Chore
+from flowscope.layout.tree import Tree
+
+from . import palette
+
+Key = tuple[tuple[str, str], ...]
+"""Each colour's meaning, and the colour."""
+
+BY_OP: dict[str, Callable[[Op], str]] = {"device": lambda op: op.device or "no device", "op_type": lambda op: op.type}
+_MOST_COLOURS = 3 * len(palette.TEMPLATES)
+
+
+class Colouring(NamedTuple):
+    key: Key = ()
+    fills: Mapping[str, str] = MappingProxyType({})  # by node id
+
+
+def colouring(tree: Tree, mode: str) -> Colouring | None:
+    """The commonest values get a colour each, the model's before its training's. A group has one if all of its ops do."""
+    if mode not in BY_OP:
+        return None
+    ops = tree.stripped.graph.ops
+    values = [BY_OP[mode](ops[node.op]) if node.op >= 0 else None for node in tree.nodes]
+    is_model = (np.append(tree.stripped.chores, -1)[tree.op] == Chore.MODEL).tolist()
+    counts, in_model = Counter(filter(None, values)), Counter(compress(values, is_model))
+    ranked = sorted(counts, key=lambda value: (-in_model[value], -counts[value]))
+    key = [(value, palette.group_fill(rank)) for rank, value in enumerate(ranked[:_MOST_COLOURS])]
+    fills: dict[str, str] = {}
+    for value, colour in key:
+        is_whole = tree.totals(np.array([other == value for other in values])) == tree.op_count
+        fills |= {tree.nodes[node].id: colour for node in np.flatnonzero(is_whole).tolist()}
+    if len(fills) < len(tree.nodes) - 1:
+        key.append(("mixed or other" if len(counts) > len(key) else "mixed", palette.UNIQUE))
+    return Colouring(tuple(key), fills)

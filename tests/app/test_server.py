@@ -1,0 +1,145 @@
+import http.client
+import json
+import os
+import signal
+import socket
+from urllib.parse import urlsplit
+
+import pytest
+
+import flowscope as fs
+from flowscope.cli import main
+from flowscope.graph import Graph, Op, to_graphdef
+from flowscope.graph.formats.tf_protos import Event
+from flowscope.server.serving import is_own_name
+from support import FIXTURES
+from support.logs import append, scalar, training_run
+from support.serving import command, served
+
+
+def ask(address, path, body=None, **headers):
+    connection = http.client.HTTPConnection(
+        "127.0.0.1", address if isinstance(address, int) else urlsplit(address).port
+    )
+    headers = {"Content-Type": "application/json"} | {name.replace("_", "-"): value for name, value in headers.items()}
+    connection.request("GET" if body is None else "POST", path, body and json.dumps(body), headers)
+    with connection.getresponse() as response:
+        data, kind = response.read(), response.getheader("Content-Type")
+    connection.close()
+    return response.status, json.loads(data) if kind == "application/json" else (kind, data)
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    root = tmp_path_factory.mktemp("served")
+    training_run(root / "logs/run", 1.0)
+    training_run(root / "private", 1.0)
+    (root / "logs/notes.txt").write_text("secret")
+    append(root / "logs/long", *(scalar(step, step % 7, "long") for step in range(0, 20_000, 2)))
+    page = {"tag": "page", "image": {"encoded_image_string": b"<script>alert(1)</script>"}}
+    append(root / "logs/odd", Event(summary={"value": [page]}), Event(graph_def=b"\xff"))
+    with served(root / "logs", is_log=True) as address:
+        yield address
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/notes.txt", 404),
+        ("/../private/", 404),
+        ("/api/scalars?tag=loss&run=../private", 400),
+        ("/api/scalars?tag=loss", 400),
+        ("/api/scalars?tag=loss&run=run&smoothing=1", 400),
+        ("/api/media?kind=_files&tag=loss&run=run&index=0", 400),
+        ("/api/media?kind=scalars&tag=loss&run=run&index=0", 400),
+        ("/api/media?kind=images&tag=page&run=odd&index=0&sample=1", 400),
+    ],
+)
+def test_nothing_but_the_logs_is_served(address, path, status):
+    found, answer = ask(address, path)
+    assert (found, list(answer)) == (status, ["error"])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [[1], {"graph": "absent"}, {"graph": []}, {"ask": "nothing"}, {"ask": "details", "op": -1}, {"close": 5},
+     {"view": str(FIXTURES / "view_v1.json")}, {"view": {"format": "flowscope-view", "version": 1, "expanded": 5}},
+     {"graph": "odd:graph"}],
+)  # fmt: skip
+def test_a_bad_request_is_answered_with_its_cause(address, body):
+    status, answer = ask(
+        address, "/api/graph", {"graph": "run:graph", "ask": "frame"} | body if isinstance(body, dict) else body
+    )
+    assert (status, list(answer)) == (400, ["error"])
+    assert ask(address, "/api/graph", {"graph": "run:graph", "ask": "frame"})[0] == 200
+
+
+def test_a_logged_file_is_never_served_as_a_page(address):
+    assert ask(address, "/api/media?kind=images&tag=page&run=odd&index=0&sample=0")[1][0] == "application/octet-stream"
+
+
+def test_the_host_header_is_checked(address):
+    assert [ask(address, "/", Host=host)[0] for host in ("localhost:6006", "[::1]:1", "other.example")] == [
+        200,
+        200,
+        403,
+    ]
+    assert ask(address, "/api/graph", {"graph": "run:graph", "ask": "frame"}, Content_Type="text/plain")[0] == 415
+
+
+@pytest.mark.parametrize(
+    ("header", "on_loopback", "in_public"),
+    [("LOCALHOST", True, True), ("127.0.0.1:80", True, True), ("192.0.2.1", False, True),
+     ("localhost.other.example", False, False), ("other.example@localhost", False, False),
+     ("[", False, False), ("", False, False)],
+)  # fmt: skip
+def test_which_names_are_the_servers_own(header, on_loopback, in_public):
+    assert [is_own_name({"localhost"}, is_public, header) for is_public in (False, True)] == [on_loopback, in_public]
+
+
+def test_a_long_series_is_thinned_until_zoomed_into(address):
+    whole, part, gap = (
+        ask(address, f"/api/scalars?tag=long&run=long{query}")[1]
+        for query in ("", "&first=9&last=15", "&first=2.2&last=2.4")
+    )
+    assert len(whole["steps"]) <= 1602
+    assert (set(whole["values"]) >= {0, 6}, part["steps"], gap["steps"]) == (True, [8, 10, 12, 14, 16], [2, 4])
+
+
+def test_a_model_file_is_drawn_again_when_it_changes(tmp_path):
+    path = tmp_path / "model.pb"
+    path.write_bytes(to_graphdef(Graph((Op("first", "Neg"),))))
+    with served(path) as address:
+        path.write_bytes(to_graphdef(Graph((Op("second", "Neg"),))))
+        os.utime(path, (1, 1))
+        assert ask(address, "/api/graph", {"graph": "", "ask": "frame"})[1]["nodes"][0][0] == "second"
+
+
+@pytest.mark.parametrize("flag", [[], ["--event_file"], ["--logdir"]])
+def test_the_command_serves_and_stops_cleanly(flag, tmp_path):
+    path = append(tmp_path, Event(graph_def=to_graphdef(fs.example("cifar10"))), scalar(0, 1))
+    with command(*flag, tmp_path if flag == ["--logdir"] else path, "--reload_interval", "0") as (process, port):
+        while (index := ask(port, "/api/index")[1])["isLoading"]:
+            pass
+        assert (index["graphs"][0][0], index["logs"]["series"][0][:4]) == ("graph", ["scalars", "loss", ".", 1])
+        with socket.create_connection(("127.0.0.1", port)):  # as a browser keeps one open
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=30), process.returncode) == (("", ""), 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "give one of"),
+        (["a", "--logdir", "b"], "give one of"),
+        (["--logdir", "absent"], "no such folder"),
+        (["absent.onnx"], "absent.onnx"),
+        (["--event_file", str(FIXTURES / "bert.onnx")], "not an event file"),
+        ([str(FIXTURES / "bert.onnx")], "is in use, perhaps by TensorBoard"),
+    ],
+)
+def test_what_cannot_be_served_is_explained(arguments, message, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit, match="2"):
+        main(["serve", *arguments, "--port", str(taken.getsockname()[1])])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
