@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
@@ -59,6 +60,7 @@ class Backend:
             case "prepare":
                 if len(self.home._placer.tree.nodes) >= _LARGE:
                     _load_kernels()
+                    gc.collect()  # which would otherwise pause some later request, to walk the new graph
                 return {}
             case "details":
                 graph, index = self.home._placer.tree.stripped.graph, request.get("op")

@@ -14,4 +14,8 @@ async function answer(url, options) {
 export const get = (path, query = {}) => answer(address(path, query));
 
 export const post = (path, request) =>
-  answer(`api/${path}`, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(request) });
+  answer(`api/${path}`, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(request),
+  });

@@ -88,7 +88,8 @@ export class Camera {
     const [corner, { clientWidth, clientHeight }] = [this.onStage(box), this.stage];
     const scale = Math.min(Math.max(this.scale, 1), this.#scaleFor(box, CLOSEST));
     const [right, bottom] = [corner.x + box.width * this.scale, corner.y + box.height * this.scale];
-    if (corner.x >= 0 && corner.y >= 0 && right <= clientWidth && bottom <= clientHeight && this.scale > 0.6 * scale) return;
+    if (corner.x >= 0 && corner.y >= 0 && right <= clientWidth && bottom <= clientHeight && this.scale > 0.6 * scale)
+      return;
     const [from, start, began] = [this.inPicture(this.middle), this.scale, performance.now()];
     const step = () => {
       const time = prefersStillness() ? 1 : Math.min((performance.now() - began) / GLIDE, 1);
@@ -101,7 +102,10 @@ export class Camera {
   }
 
   #scaleFor({ width, height }, most = NATURAL * 1.25) {
-    return Math.max(Math.min((this.stage.clientWidth - 16) / width, (this.stage.clientHeight - 16) / height, most), 1e-4);
+    return Math.max(
+      Math.min((this.stage.clientWidth - 16) / width, (this.stage.clientHeight - 16) / height, most),
+      1e-4,
+    );
   }
 
   #apply() {

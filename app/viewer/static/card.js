@@ -68,7 +68,11 @@ export function actions(viewer, { node, name }) {
     const label = !canLayOut ? "Enter" : viewer.picture.boxes.get(name)?.isOpen ? "Close" : "Open";
     found.set("Enter", { label, act: () => viewer.toggle(name) });
   }
-  for (const [key, label] of [["U", "Upstream"], ["D", "Downstream"], ["T", "Twins"]]) {
+  for (const [key, label] of [
+    ["U", "Upstream"],
+    ["D", "Downstream"],
+    ["T", "Twins"],
+  ]) {
     if (key === "T" && !(node?.template >= 0)) continue;
     found.set(key, { label, act: () => viewer.highlight(label), isOn: viewer.highlighted?.kind === label });
   }
@@ -108,7 +112,11 @@ export function overview(viewer) {
   return [
     html("h3", {}, catalogue.name || "Graph"),
     html("p", {}, counted(catalogue.ops.length, "op")),
-    html("p", {}, `Click a node for its details. Double-click a group to ${backend.canLayOut ? "open or close" : "enter"} it.`),
+    html(
+      "p",
+      {},
+      `Click a node for its details. Double-click a group to ${backend.canLayOut ? "open or close" : "enter"} it.`,
+    ),
     backend.canLayOut && section("Ungrouped series", view.ungroup, regroup),
   ];
 }

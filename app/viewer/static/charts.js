@@ -15,9 +15,12 @@ export function short(number, digits = 4) {
 
 /** A linear map from the range of these numbers to pixels, with round ticks. */
 function scale(numbers, from, to, smallestTick = 0) {
-  let [low, high] = numbers.filter(Number.isFinite).reduce(([a, b], x) => [Math.min(a, x), Math.max(b, x)], [Infinity, -Infinity]);
+  let [low, high] = numbers
+    .filter(Number.isFinite)
+    .reduce(([a, b], x) => [Math.min(a, x), Math.max(b, x)], [Infinity, -Infinity]);
   if (low > high) [low, high] = [0, 1];
-  if (high - low <= Math.abs(high) * 1e-12) [low, high] = [-1, 1].map((side) => low + side * (smallestTick || Math.abs(low) / 2 || 1));
+  if (high - low <= Math.abs(high) * 1e-12)
+    [low, high] = [-1, 1].map((side) => low + side * (smallestTick || Math.abs(low) / 2 || 1));
   const power = 10 ** Math.floor(Math.log10((high - low) / 5));
   const tick = Math.max(power * ([1, 2, 5].find((times) => times * power * 6 >= high - low) ?? 10), smallestTick);
   const first = Math.ceil(low / tick);
@@ -41,17 +44,26 @@ function chart(x, y, yLabel, ...content) {
   ];
   const plot = { x: LEFT - 4, y: 0, width: RIGHT - LEFT + 8, height: BOTTOM + 4 };
   const clipped = svg("svg", { ...plot, viewBox: Object.values(plot).join(" ") }, content);
-  return svg("svg", { class: "fs-chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img" }, svg("g", { class: "fs-grid" }, grid), clipped);
+  return svg(
+    "svg",
+    { class: "fs-chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img" },
+    svg("g", { class: "fs-grid" }, grid),
+    clipped,
+  );
 }
 
 /** A line that breaks where a value is not finite. A lone point shows as a dot. */
 function path(xs, ys) {
   const point = (at) => `${xs[at].toFixed(1)},${ys[at].toFixed(1)}`;
-  return ys.map((y, at) => (!Number.isFinite(y) ? "" : Number.isFinite(ys[at - 1]) ? `L${point(at)}` : `M${point(at)}h0`)).join("");
+  return ys
+    .map((y, at) => (!Number.isFinite(y) ? "" : Number.isFinite(ys[at - 1]) ? `L${point(at)}` : `M${point(at)}h0`))
+    .join("");
 }
 
-const pixelOf = (element, event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(element.getScreenCTM().inverse());
-const nearest = (numbers, wanted) => numbers.reduce((best, x, at) => (Math.abs(x - wanted) < Math.abs(numbers[best] - wanted) ? at : best), 0);
+const pixelOf = (element, event) =>
+  new DOMPoint(event.clientX, event.clientY).matrixTransform(element.getScreenCTM().inverse());
+const nearest = (numbers, wanted) =>
+  numbers.reduce((best, x, at) => (Math.abs(x - wanted) < Math.abs(numbers[best] - wanted) ? at : best), 0);
 export const dot = (colour) => html("i", { class: "fs-dot", style: `background: ${colour}` });
 
 /** Each curve has a `run`, a `colour`, `steps`, `values` and `smooth`. Dragging picks a range, and a double click all. */
@@ -60,22 +72,50 @@ export function lineChart(curves, { range, isLog, onrange }) {
   const x = scale(range ?? curves.flatMap((curve) => curve.steps), LEFT, RIGHT, 1);
   const y = scale(curves.flatMap((curve) => [...curve.values, ...curve.smooth]).map(lift), BOTTOM, TOP);
   const lines = curves.map(({ steps, values, smooth, colour }) => {
-    const line = (numbers, kind) => svg("path", { class: kind, stroke: colour, d: path(steps.map(x), numbers.map((v) => y(lift(v)))) });
-    const broken = steps.filter((_, at) => !Number.isFinite(values[at])).map((step) => `M${x(step)},${BOTTOM - 5}l3,5h-6z`);
+    const line = (numbers, kind) =>
+      svg("path", {
+        class: kind,
+        stroke: colour,
+        d: path(
+          steps.map(x),
+          numbers.map((v) => y(lift(v))),
+        ),
+      });
+    const broken = steps
+      .filter((_, at) => !Number.isFinite(values[at]))
+      .map((step) => `M${x(step)},${BOTTOM - 5}l3,5h-6z`);
     const isLone = steps.length === 1;
-    return [line(values, "fs-raw"), line(smooth, isLone ? "fs-lone" : "fs-smooth"), svg("path", { fill: colour, d: broken.join("") })];
+    return [
+      line(values, "fs-raw"),
+      line(smooth, isLone ? "fs-lone" : "fs-smooth"),
+      svg("path", { fill: colour, d: broken.join("") }),
+    ];
   });
   const band = svg("rect", { class: "fs-band", y: TOP, height: BOTTOM - TOP });
   const element = chart(x, y, (tick) => short(isLog ? 10 ** tick : tick, isLog ? 3 : 6), lines, band);
   const readout = html("table", { class: "fs-readout" });
 
   function read(step) {
-    const rows = curves.filter(({ steps }) => steps.length).map(({ run, colour, steps, values, smooth, times }) => {
-      const at = step === null ? steps.length - 1 : nearest(steps, step);
-      const cells = [[dot(colour), run], short(values[at]), short(smooth[at]), steps[at].toLocaleString("en")];
-      return html("tr", { title: new Date(times[at] * 1000).toLocaleString() }, cells.map((cell) => html("td", {}, cell)));
-    });
-    fill(readout, html("tr", {}, ["run", "value", "smoothed", "step"].map((title) => html("th", {}, title))), rows);
+    const rows = curves
+      .filter(({ steps }) => steps.length)
+      .map(({ run, colour, steps, values, smooth, times }) => {
+        const at = step === null ? steps.length - 1 : nearest(steps, step);
+        const cells = [[dot(colour), run], short(values[at]), short(smooth[at]), steps[at].toLocaleString("en")];
+        return html(
+          "tr",
+          { title: new Date(times[at] * 1000).toLocaleString() },
+          cells.map((cell) => html("td", {}, cell)),
+        );
+      });
+    fill(
+      readout,
+      html(
+        "tr",
+        {},
+        ["run", "value", "smoothed", "step"].map((title) => html("th", {}, title)),
+      ),
+      rows,
+    );
   }
 
   let pressed = null;
@@ -113,12 +153,18 @@ export function ridgeChart({ steps, edges, counts }, colour) {
     const d = path([edges[0], ...middles, edges.at(-1)].map(x), heights);
     return svg("path", { class: "fs-ridge", d, style: `fill: color-mix(in srgb, ${colour} ${share}%, var(--paper))` });
   });
-  const [element, readout] = [chart(x, y, (tick) => short(tick, 7), ridges), html("p", { class: "fs-readout" }, "\u00a0")];
+  const [element, readout] = [
+    chart(x, y, (tick) => short(tick, 7), ridges),
+    html("p", { class: "fs-readout" }, "\u00a0"),
+  ];
   element.addEventListener("pointermove", (event) => {
     const pixel = pixelOf(element, event);
     const [at, bin] = [nearest(steps.map(y), pixel.y), nearest(middles.map(x), pixel.x)];
     ridges.forEach((ridge, index) => ridge.classList.toggle("fs-pointed", index === at));
-    fill(readout, `step ${steps[at].toLocaleString("en")}: ${short(counts[at][bin], 3)} from ${short(edges[bin], 3)} to ${short(edges[bin + 1], 3)}`);
+    fill(
+      readout,
+      `step ${steps[at].toLocaleString("en")}: ${short(counts[at][bin], 3)} from ${short(edges[bin], 3)} to ${short(edges[bin + 1], 3)}`,
+    );
   });
   return [element, readout];
 }

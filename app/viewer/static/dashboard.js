@@ -24,16 +24,33 @@ export class Dashboard {
       this.#refresh();
     };
     const weight = html("b", {}, this.settings.smoothing);
-    const slider = { type: "range", min: 0, max: 0.999, step: 0.001, value: this.settings.smoothing, "aria-label": "Smoothing" };
+    const slider = {
+      type: "range",
+      min: 0,
+      max: 0.999,
+      step: 0.001,
+      value: this.settings.smoothing,
+      "aria-label": "Smoothing",
+    };
     this.scalarSettings = html(
       "div",
       {},
       html("label", {}, "Smoothing", weight),
       html("input", { ...slider, oninput: ({ target }) => set({ smoothing: Number(target.value) }) }),
-      html("label", {}, html("input", { type: "checkbox", onchange: ({ target }) => set({ isLog: target.checked }) }), "Log scale"),
+      html(
+        "label",
+        {},
+        html("input", { type: "checkbox", onchange: ({ target }) => set({ isLog: target.checked }) }),
+        "Log scale",
+      ),
       html("p", {}, "Drag across a chart to zoom in, and double-click to zoom out."),
     );
-    this.filter = html("input", { type: "search", placeholder: "Filter tags", "aria-label": "Filter tags", oninput: () => this.#refresh() });
+    this.filter = html("input", {
+      type: "search",
+      placeholder: "Filter tags",
+      "aria-label": "Filter tags",
+      oninput: () => this.#refresh(),
+    });
     this.runList = html("ul", { class: "fs-runs" });
     this.grid = html("div", { class: "fs-panels" });
     this.more = button("Show more", "", () => ((this.#most += PAGE), this.#refresh()));
@@ -57,9 +74,16 @@ export class Dashboard {
     this.#series = new Map();
     for (const [kind, tag, run, length, revision] of series) {
       const tags = this.#series.get(kind) ?? new Map();
-      this.#series.set(kind, tags.set(tag, [...(tags.get(tag) ?? []), { run, length, revision, colour: this.#colours.get(run) }]));
+      this.#series.set(
+        kind,
+        tags.set(tag, [...(tags.get(tag) ?? []), { run, length, revision, colour: this.#colours.get(run) }]),
+      );
     }
-    if (JSON.stringify(runs) !== this.#runs) fill(this.runList, runs.map((run) => this.#runRow(run)));
+    if (JSON.stringify(runs) !== this.#runs)
+      fill(
+        this.runList,
+        runs.map((run) => this.#runRow(run)),
+      );
     this.#runs = JSON.stringify(runs);
     this.#refresh();
   }
@@ -74,7 +98,9 @@ export class Dashboard {
     const isOwn = (tag) => names.includes(tag) || names.includes(tag.replace(/\/(image|audio)(\/\d+)?$/, ""));
     for (const panel of this.#lent) panel.watcher.disconnect();
     this.#lent = this.kinds.flatMap((kind) => this.#places(kind, isOwn)).map((place) => this.#panel(place));
-    const content = this.#lent.length ? this.#lent.map((panel) => panel.element) : html("p", {}, "Nothing was logged in the chosen runs.");
+    const content = this.#lent.length
+      ? this.#lent.map((panel) => panel.element)
+      : html("p", {}, "Nothing was logged in the chosen runs.");
     return html("section", { "aria-label": "Logged data" }, content);
   }
 
@@ -85,12 +111,19 @@ export class Dashboard {
     };
     const box = html("input", { type: "checkbox", checked: !this.#hidden.has(name), onchange });
     const label = html("label", {}, box, dot(this.#colours.get(name)), html("span", {}, name));
-    return html("li", {}, label, problems.map((problem) => html("p", { class: "fs-problem" }, problem)));
+    return html(
+      "li",
+      {},
+      label,
+      problems.map((problem) => html("p", { class: "fs-problem" }, problem)),
+    );
   }
 
   /** Scalars overlay their runs in one panel. Other kinds have a panel for each. */
   #places(kind, isWanted) {
-    const tags = [...(this.#series.get(kind)?.keys() ?? [])].filter(isWanted).sort(new Intl.Collator("en", { numeric: true }).compare);
+    const tags = [...(this.#series.get(kind)?.keys() ?? [])]
+      .filter(isWanted)
+      .sort(new Intl.Collator("en", { numeric: true }).compare);
     return tags.flatMap((tag) => {
       const runs = this.entries(kind, tag).map(({ run }) => run);
       return (kind === "scalars" && runs.length ? [null] : runs).map((run) => [kind, tag, run]);
@@ -110,7 +143,8 @@ export class Dashboard {
       return this.#panels.get(key).element;
     });
     const { children } = this.grid;
-    if (elements.length !== children.length || elements.some((element, at) => element !== children[at])) fill(this.grid, elements);
+    if (elements.length !== children.length || elements.some((element, at) => element !== children[at]))
+      fill(this.grid, elements);
     this.more.hidden = places.length <= this.#most;
     this.scalarSettings.hidden = this.kind !== "scalars";
     for (const panel of [...this.#panels.values(), ...this.#lent]) panel.refresh();

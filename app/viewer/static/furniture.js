@@ -16,9 +16,15 @@ export class Furniture {
     this.viewer = viewer;
     const { camera } = viewer;
     const saving = (label, title, suffix, make) =>
-      button(label, title, () => viewer.attempt(async () => download(`${viewer.catalogue?.name || "graph"}${suffix}`, await make())));
+      button(label, title, () =>
+        viewer.attempt(async () => download(`${viewer.catalogue?.name || "graph"}${suffix}`, await make())),
+      );
     const onchange = () => viewer.colourBy(this.modes.value);
-    this.modes = html("select", { "aria-label": "Colour", onchange }, MODES.map(([value, text]) => html("option", { value }, text)));
+    this.modes = html(
+      "select",
+      { "aria-label": "Colour", onchange },
+      MODES.map(([value, text]) => html("option", { value }, text)),
+    );
     this.bar = html(
       "div",
       { class: "fs-bar", role: "toolbar" },
@@ -37,7 +43,9 @@ export class Furniture {
         { class: "fs-cluster" },
         saving("SVG", "Download the picture", ".svg", () => svgFile(viewer.picture)),
         saving("PNG", "Download the picture", ".png", () => pngFile(viewer.picture)),
-        saving("View", "Download the view, for flowscope.draw(graph, view=...)", ".view.json", () => viewFile(viewer.view)),
+        saving("View", "Download the view, for flowscope.draw(graph, view=...)", ".view.json", () =>
+          viewFile(viewer.view),
+        ),
       ),
       !extras.theme && viewer.theme.button,
     );
@@ -45,7 +53,13 @@ export class Furniture {
     this.key = html("ul", { class: "fs-key fs-drawn" });
     this.marks = html("div", { class: "fs-marks fs-drawn" });
     const folded = (title, content, open) => html("details", { open }, html("summary", {}, title), content);
-    this.legend = html("div", { class: "fs-legend" }, folded("Colours", this.key, true), folded("Marks", this.marks), folded("Keys", help()));
+    this.legend = html(
+      "div",
+      { class: "fs-legend" },
+      folded("Colours", this.key, true),
+      folded("Marks", this.marks),
+      folded("Keys", help()),
+    );
   }
 
   update() {
@@ -53,15 +67,28 @@ export class Furniture {
     this.modes.value = view.color;
     const scope = catalogue.byId.get(picture.frame.scope);
     const crumb = (label, id) => button(label, "", () => this.viewer.enter(id), { class: "fs-link" });
-    const outer = scope ? [crumb(catalogue.name || "Graph", null), ...catalogue.around(scope).map((group) => crumb(group.label, group.id))] : [];
-    fill(this.crumbs, outer.map((link) => [link, "›"]), html("b", {}, scope?.label)).hidden = !scope;
+    const outer = scope
+      ? [
+          crumb(catalogue.name || "Graph", null),
+          ...catalogue.around(scope).map((group) => crumb(group.label, group.id)),
+        ]
+      : [];
+    fill(
+      this.crumbs,
+      outer.map((link) => [link, "›"]),
+      html("b", {}, scope?.label),
+    ).hidden = !scope;
 
     const closed = [...picture.nodes.values()].filter((node) => !node.matches(".open"));
     const used = new Set(closed.map((node) => node.firstElementChild.getAttribute("fill")));
     const key = catalogue.colours[view.color]?.key.filter(([, colour]) => used.has(colour)) ?? this.#templates();
     theme.learn(JSON.stringify([key, catalogue.palette]) + catalogue.marks);
-    const swatch = (colour) => svg("svg", { width: 12, height: 12 }, svg("rect", { width: 12, height: 12, rx: 3, fill: colour }));
-    fill(this.key, key.map(([label, colour]) => html("li", {}, swatch(colour), html("span", {}, label))));
+    const swatch = (colour) =>
+      svg("svg", { width: 12, height: 12 }, svg("rect", { width: 12, height: 12, rx: 3, fill: colour }));
+    fill(
+      this.key,
+      key.map(([label, colour]) => html("li", {}, swatch(colour), html("span", {}, label))),
+    );
     if (!this.marks.firstChild) fill(this.marks, parsed(catalogue.marks));
   }
 

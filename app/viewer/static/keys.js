@@ -23,7 +23,12 @@ const HELP = [
   ["Esc", "clear"],
 ];
 
-export const help = () => html("ul", {}, HELP.map(([keys, text]) => html("li", {}, html("kbd", {}, keys), html("span", {}, text))));
+export const help = () =>
+  html(
+    "ul",
+    {},
+    HELP.map(([keys, text]) => html("li", {}, html("kbd", {}, keys), html("span", {}, text))),
+  );
 
 /** The closed node that lies nearest in a direction, or with no selection nearest to the middle of the stage. */
 function neighbour(viewer, [dx, dy]) {

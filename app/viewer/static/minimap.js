@@ -22,7 +22,9 @@ export class Minimap {
 
   draw(picture) {
     const { width, height } = picture.frame;
-    const [across, down] = [width, height].map((side) => Math.max((side * LONGEST) / Math.max(width, height), SHORTEST));
+    const [across, down] = [width, height].map((side) =>
+      Math.max((side * LONGEST) / Math.max(width, height), SHORTEST),
+    );
     this.ratios = { x: across / width, y: down / height };
     Object.assign(this.canvas, { width: across * devicePixelRatio, height: down * devicePixelRatio });
     Object.assign(this.canvas.style, { width: `${across}px`, height: `${down}px` });
@@ -41,7 +43,11 @@ export class Minimap {
     const { camera, ratios } = this;
     const corner = camera.inPicture({ x: 0, y: 0 });
     const [width, height] = [camera.middle.x, camera.middle.y].map((half) => (2 * half) / camera.scale);
-    const isWhole = corner.x <= 0 && corner.y <= 0 && corner.x + width >= camera.size.width && corner.y + height >= camera.size.height;
+    const isWhole =
+      corner.x <= 0 &&
+      corner.y <= 0 &&
+      corner.x + width >= camera.size.width &&
+      corner.y + height >= camera.size.height;
     this.element.classList.toggle("fs-idle", isWhole);
     this.window.style.transform = `translate(${corner.x * ratios.x}px, ${corner.y * ratios.y}px)`;
     Object.assign(this.window.style, { width: `${width * ratios.x}px`, height: `${height * ratios.y}px` });

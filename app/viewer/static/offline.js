@@ -31,7 +31,11 @@ export async function start(body, text) {
     enter(id) {
       if (id === null) return home;
       const [picture, names] = insides.get(id);
-      return { ...named(pictures[picture], names), scope: id, view: { ...home.view, expanded: [...home.view.expanded, id] } };
+      return {
+        ...named(pictures[picture], names),
+        scope: id,
+        view: { ...home.view, expanded: [...home.view.expanded, id] },
+      };
     },
   });
   body.append(viewer.element);

@@ -4,7 +4,8 @@ import { address, get } from "./api.js";
 import { dot, lineChart, ridgeChart } from "./charts.js";
 import { button, fill, html } from "./dom.js";
 
-const numeric = (columns) => Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.map(Number)]));
+const numeric = (columns) =>
+  Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.map(Number)]));
 
 class Panel {
   #isInSight = false;
@@ -15,9 +16,16 @@ class Panel {
   constructor(logs, kind, tag, run = null) {
     Object.assign(this, { logs, kind, tag, run });
     this.body = html("div");
-    const widen = button("⤢", "Wider or narrower", () => this.element.classList.toggle("fs-wide"), { "aria-label": "Wider or narrower" });
+    const widen = button("⤢", "Wider or narrower", () => this.element.classList.toggle("fs-wide"), {
+      "aria-label": "Wider or narrower",
+    });
     this.caption = html("small");
-    this.element = html("figure", { class: `fs-panel fs-${kind}` }, html("figcaption", {}, html("b", {}, tag), this.caption, widen), this.body);
+    this.element = html(
+      "figure",
+      { class: `fs-panel fs-${kind}` },
+      html("figcaption", {}, html("b", {}, tag), this.caption, widen),
+      this.body,
+    );
     this.watcher = new IntersectionObserver((changes) => {
       this.#isInSight = changes.at(-1).isIntersecting;
       this.refresh();
@@ -58,7 +66,9 @@ class ScalarPanel extends Panel {
 
   async draw({ entries, smoothing, isLog, range }) {
     const query = { tag: this.tag, smoothing, ...(range && { first: range[0], last: range[1] }) };
-    const curves = await Promise.all(entries.map(async (entry) => ({ ...entry, ...numeric(await get("scalars", { ...query, run: entry.run })) })));
+    const curves = await Promise.all(
+      entries.map(async (entry) => ({ ...entry, ...numeric(await get("scalars", { ...query, run: entry.run })) })),
+    );
     const onrange = (chosen) => {
       this.range = chosen;
       this.refresh();
@@ -99,7 +109,9 @@ class MediaPanel extends Panel {
     const { step, count } = await get("media", place);
     const files = Array.from({ length: count }, (_, sample) => {
       const src = address("media", { ...place, sample });
-      return this.kind === "images" ? html("img", { src, alt: `${this.tag} at step ${step}` }) : html("audio", { src, controls: true });
+      return this.kind === "images"
+        ? html("img", { src, alt: `${this.tag} at step ${step}` })
+        : html("audio", { src, controls: true });
     });
     this.#drawn = JSON.stringify(place);
     fill(this.step, `step ${step.toLocaleString("en")}`);

@@ -66,7 +66,12 @@ export class Picture {
         changes.push([element, "transform", (left) => `translate(${x * left} ${y * left})`]);
       } else if (was && element.matches(":not(.icon, .op)")) {
         for (const shape of element.querySelectorAll("rect")) {
-          for (const [name, by] of Object.entries({ x, y, width: was.width - is.width, height: was.height - is.height })) {
+          for (const [name, by] of Object.entries({
+            x,
+            y,
+            width: was.width - is.width,
+            height: was.height - is.height,
+          })) {
             const end = Number(shape.getAttribute(name));
             changes.push([shape, name, (left) => end + by * left]);
           }
@@ -75,7 +80,8 @@ export class Picture {
       } else fading.push(element);
     }
     for (const element of fading) {
-      for (const name of ["fill-opacity", "stroke-opacity"]) changes.push([element, name, (left) => Math.max(1 - 5 * left, 0)]);
+      for (const name of ["fill-opacity", "stroke-opacity"])
+        changes.push([element, name, (left) => Math.max(1 - 5 * left, 0)]);
     }
     const ends = changes.map(([element, name]) => element.getAttribute(name));
     const began = performance.now();
@@ -86,7 +92,9 @@ export class Picture {
       this.#moving = requestAnimationFrame(step);
     };
     this.#arrive = () =>
-      changes.forEach(([element, name], at) => (ends[at] === null ? element.removeAttribute(name) : element.setAttribute(name, ends[at])));
+      changes.forEach(([element, name], at) =>
+        ends[at] === null ? element.removeAttribute(name) : element.setAttribute(name, ends[at]),
+      );
     step();
   }
 

@@ -12,7 +12,13 @@ function entries(catalogue) {
     kind: node.op?.type ?? node.kind,
     rank: node.op ? 1 : 0,
   }));
-  const icons = [...catalogue.stripped.values()].map(({ name, type }) => ({ name, label: name, type, kind: type, rank: 2 }));
+  const icons = [...catalogue.stripped.values()].map(({ name, type }) => ({
+    name,
+    label: name,
+    type,
+    kind: type,
+    rank: 2,
+  }));
   return [...nodes, ...icons];
 }
 
@@ -20,7 +26,8 @@ function entries(catalogue) {
 export function matches(all, query) {
   const [, onlyTypes, text] = /^(type:)?\s*(.*)$/is.exec(query.trim());
   const wanted = text.toLowerCase();
-  const passing = (test) => all.filter(({ name, label, type }) => (type && test(type)) || (!onlyTypes && (test(name) || test(label))));
+  const passing = (test) =>
+    all.filter(({ name, label, type }) => (type && test(type)) || (!onlyTypes && (test(name) || test(label))));
   const slashed = /^\/(.+)\/$/s.exec(text);
   let found = passing((field) => field.toLowerCase().includes(wanted));
   if (onlyTypes && found.some(({ type }) => type.toLowerCase() === wanted)) {
@@ -34,9 +41,12 @@ export function matches(all, query) {
       if (slashed && !found.length) throw error;
     }
   }
-  const closeness = ({ name, label, type }) => [name, label, type, wanted].findIndex((field) => field.toLowerCase() === wanted);
+  const closeness = ({ name, label, type }) =>
+    [name, label, type, wanted].findIndex((field) => field.toLowerCase() === wanted);
   const ranked = found.map((entry) => [closeness(entry) * 3 + entry.rank, entry]);
-  return ranked.sort(([a, first], [b, second]) => a - b || first.name.length - second.name.length).map(([, entry]) => entry);
+  return ranked
+    .sort(([a, first], [b, second]) => a - b || first.name.length - second.name.length)
+    .map(([, entry]) => entry);
 }
 
 export class Search {
@@ -69,13 +79,22 @@ export class Search {
     let note = "";
     try {
       this.#found = query.trim() ? matches(this.#all, query) : [];
-      note = counted(this.#found.length, "hit") + (this.#found.length > MOST_LISTED ? `, the first ${MOST_LISTED} listed` : "");
+      note =
+        counted(this.#found.length, "hit") +
+        (this.#found.length > MOST_LISTED ? `, the first ${MOST_LISTED} listed` : "");
     } catch (error) {
       [this.#found, note] = [[], error.message];
     }
-    const rows = this.#found.slice(0, MOST_LISTED).map(({ name, kind }, at) =>
-      html("div", { role: "option", onclick: () => this.#choose(at) }, html("span", {}, name), html("small", {}, kind)),
-    );
+    const rows = this.#found
+      .slice(0, MOST_LISTED)
+      .map(({ name, kind }, at) =>
+        html(
+          "div",
+          { role: "option", onclick: () => this.#choose(at) },
+          html("span", {}, name),
+          html("small", {}, kind),
+        ),
+      );
     fill(this.list, html("p", {}, note), rows).hidden = !query.trim() || !this.input.matches(":focus");
     this.#point(0);
     this.viewer.showHits(this.#found.map(({ name }) => name));

@@ -19,9 +19,17 @@ class Page {
     this.theme = new Theme(this.element);
     this.dashboard = new Dashboard();
     this.choice = html("select", { "aria-label": "Graph", onchange: () => this.#render() });
-    [this.title, this.tabs, this.note] = [html("b"), html("div", { role: "tablist" }), html("span", { role: "status" })];
+    [this.title, this.tabs, this.note] = [
+      html("b"),
+      html("div", { role: "tablist" }),
+      html("span", { role: "status" }),
+    ];
     this.graph = html("div", { class: "fs-graph" });
-    this.element.append(html("header", {}, this.title, this.tabs, this.note, this.theme.button), this.graph, this.dashboard.element);
+    this.element.append(
+      html("header", {}, this.title, this.tabs, this.note, this.theme.button),
+      this.graph,
+      this.dashboard.element,
+    );
     body.append(this.element);
   }
 
@@ -47,7 +55,10 @@ class Page {
       this.#render();
     };
     if (String(names) !== this.#shownTabs) {
-      fill(this.tabs, logs && names.map((kind) => button(kind[0].toUpperCase() + kind.slice(1), "", onclick(kind), { role: "tab" })));
+      fill(
+        this.tabs,
+        logs && names.map((kind) => button(kind[0].toUpperCase() + kind.slice(1), "", onclick(kind), { role: "tab" })),
+      );
     }
     this.#shownTabs = String(names);
     [...this.tabs.children].forEach((element, at) => element.setAttribute("aria-selected", names[at] === tab));
@@ -57,7 +68,12 @@ class Page {
     fill(
       this.note,
       isLoading ? "Reading the logs…" : !tab && "Nothing has been logged yet.",
-      damaged.length > 0 && html("span", { class: "fs-problem", title: details }, `Partly unreadable: ${damaged.map((run) => run.name).join(", ")}`),
+      damaged.length > 0 &&
+        html(
+          "span",
+          { class: "fs-problem", title: details },
+          `Partly unreadable: ${damaged.map((run) => run.name).join(", ")}`,
+        ),
     );
     [this.graph.hidden, this.dashboard.element.hidden] = [tab !== "graph", tab === "graph"];
     this.dashboard.show(tab);
@@ -66,10 +82,14 @@ class Page {
 
   /** A graph that has changed on disk is drawn again, in the same view. */
   #showGraph(stamps) {
-    const graph = stamps.has(this.#drawn?.graph) && stamps.has(this.choice.value) ? this.choice.value : [...stamps.keys()][0];
+    const graph =
+      stamps.has(this.#drawn?.graph) && stamps.has(this.choice.value) ? this.choice.value : [...stamps.keys()][0];
     const [names, { options }] = [[...stamps.keys()].sort(), this.choice];
     if (names.length !== options.length || names.some((name, at) => name !== options[at].value)) {
-      fill(this.choice, names.map((value) => html("option", { value }, value || "default")));
+      fill(
+        this.choice,
+        names.map((value) => html("option", { value }, value || "default")),
+      );
     }
     Object.assign(this.choice, { value: graph, hidden: names.length < 2 });
     if (graph === this.#drawn?.graph && stamps.get(graph) === this.#drawn.stamp) return;

@@ -46,7 +46,8 @@ export class Theme {
     for (const colour of new Set(text.match(/#[0-9a-f]{6}/g))) {
       if (this.#known.has(colour)) continue;
       this.#known.add(colour);
-      const rule = (property) => `:where(.fs-dark .fs-drawn [${property}="${colour}"]){${property}:${darkened(colour)}}`;
+      const rule = (property) =>
+        `:where(.fs-dark .fs-drawn [${property}="${colour}"]){${property}:${darkened(colour)}}`;
       this.style.append(rule("fill") + rule("stroke"));
     }
   }

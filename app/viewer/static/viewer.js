@@ -35,7 +35,11 @@ export class Viewer {
   /** `extras` may have `isEmbedded`, further `controls` for the toolbar, and the `theme` of a page around it. */
   constructor(backend, extras = {}) {
     this.backend = backend;
-    this.element = html("div", { class: "fs-viewer", "data-lm-suppress-shortcuts": "true", onkeydown: (event) => handleKey(this, event) });
+    this.element = html("div", {
+      class: "fs-viewer",
+      "data-lm-suppress-shortcuts": "true",
+      onkeydown: (event) => handleKey(this, event),
+    });
     if (!extras.theme) this.element.classList.add("fs");
     this.theme = extras.theme ?? new Theme(this.element);
     this.stage = html("div", {
@@ -94,7 +98,9 @@ export class Viewer {
   toggle(id, at) {
     if (!this.backend.canLayOut) return this.enter(id);
     return this.inTurn(() =>
-      this.picture.boxes.get(id)?.isOpen ? this.#change({}, id, at, id) : this.#change({ expanded: [...this.view.expanded, id] }, id, at),
+      this.picture.boxes.get(id)?.isOpen
+        ? this.#change({}, id, at, id)
+        : this.#change({ expanded: [...this.view.expanded, id] }, id, at),
     );
   }
 
@@ -249,7 +255,10 @@ export class Viewer {
   #markHits() {
     if (!this.catalogue) return;
     const nodes = this.#hits.flatMap((name) => this.catalogue.byId.get(name) ?? []);
-    this.picture.mark("fs-hit", this.#hits.length ? elementsOf(this.catalogue, this.picture, { nodes, names: this.#hits }) : []);
+    this.picture.mark(
+      "fs-hit",
+      this.#hits.length ? elementsOf(this.catalogue, this.picture, { nodes, names: this.#hits }) : [],
+    );
   }
 
   #showCard(content) {

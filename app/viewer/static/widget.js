@@ -24,7 +24,9 @@ export function render({ model, el }) {
       async note(view) {
         // An observer in Python may have answered the change with one of its own.
         const frame = await ask({ ask: "frame", view });
-        const isAltered = Object.keys(view).some((key) => JSON.stringify(view[key]) !== JSON.stringify(frame.view[key]));
+        const isAltered = Object.keys(view).some(
+          (key) => JSON.stringify(view[key]) !== JSON.stringify(frame.view[key]),
+        );
         if (isAltered) viewer.adopt(frame);
       },
     },
@@ -50,12 +52,18 @@ export function render({ model, el }) {
     isScheduled = true;
   }
 
-  const listeners = [["msg:custom", onmessage], ...["_view", "_frame", "_answered"].map((name) => [`change:${name}`, schedule])];
+  const listeners = [
+    ["msg:custom", onmessage],
+    ...["_view", "_frame", "_answered"].map((name) => [`change:${name}`, schedule]),
+  ];
   for (const listener of listeners) model.on(...listener);
   viewer.element.classList.add("fs-embedded");
   viewer.element.style.height = `${model.get("_height")}px`;
   const still = `[alt="${model.get("_still")}"]`;
-  el.append(viewer.element, html("style", {}, `${still}, .jp-OutputArea-child:has(${still}) { display: none !important; }`));
+  el.append(
+    viewer.element,
+    html("style", {}, `${still}, .jp-OutputArea-child:has(${still}) { display: none !important; }`),
+  );
   viewer.adopt(current());
   return () => {
     for (const listener of listeners) model.off(...listener);
