@@ -29,7 +29,7 @@ class Colouring(NamedTuple):
 
 
 def colouring(tree: Tree, mode: str) -> Colouring | None:
-    """The commonest values get a colour each, the model's before its training's. A group has one if all of its ops do."""
+    """The commonest values get a colour each, the model's before its training's. A group has one if all its ops do."""
     if mode not in BY_OP:
         return None
     ops = tree.stripped.graph.ops

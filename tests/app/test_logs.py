@@ -39,7 +39,8 @@ def assert_as_tensorboard_reads(folder):
                     elif kind == "histograms":
                         np.testing.assert_allclose(*(rows[rows[:, 2] > 0] for rows in (series[index], value)), 1e-6)
                     else:
-                        assert series.encoded(index) == list(value[2:] if kind == "images" else value.reshape(len(value), -1)[:, 0])
+                        files = value[2:] if kind == "images" else value.reshape(len(value), -1)[:, 0]
+                        assert series.encoded(index) == list(files)
     assert count >= 4
     return logs
 
