@@ -6,6 +6,7 @@ import secrets
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -48,6 +49,9 @@ def lab(browser, tmp_path):
             yield lambda name: f"{info['url']}doc/tree/{name}?token={info['token']}"
         finally:
             server.terminate()
+            with suppress(subprocess.TimeoutExpired):  # it stops its kernels, but may then wait forever for a thread
+                server.wait(10)
+            server.kill()
 
 
 def test_the_widget_live_and_saved(lab, page, viewer, expect, tmp_path):
