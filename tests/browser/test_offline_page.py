@@ -38,7 +38,7 @@ def test_search_the_card_tracing_and_colours_need_no_python(saved, cifar, page, 
     view.find("conv1/BiasAdd")
     expect(view.card.get_by_label("Shapes")).to_contain_text("[128, 24, 24, 64]")
     assert view.act("Upstream").ids(".fs-lit") == {"conv1/BiasAdd", "conv1/Conv2D", "conv1/weights", "conv1/biases"}
-    expect(page.locator(".fs-key")).to_contain_text("Assign")
+    expect(page.locator(".fs-key li")).to_have_text(["Relu", "Conv2D", "BiasAdd", "mixed or other"])
     expect(view.card.get_by_role("button", name="Move aside")).to_have_count(0)
 
 
