@@ -10,7 +10,7 @@ demo: $(VENV)/.core
 	@echo "Wrote cifar10.svg"
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 # mypy cannot follow the editable install's import hook, so it reads a copy in the installed shape.
 lint: $(VENV)/.lint
@@ -41,6 +41,10 @@ $(BIN)/pip:
 $(VENV)/.core: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
+
+$(VENV)/.ci: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable '.[lint,oracles,test]'
+	touch $@ $(VENV)/.lint $(VENV)/.test
 
 $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
