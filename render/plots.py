@@ -29,6 +29,7 @@ def plot_scalars(ax: Axes, runs: Mapping[str, Scalars], smoothing: float) -> Non
         if smoothing:
             ax.plot(steps[shown], values[shown], color=colour, alpha=0.25, linewidth=0.8, zorder=1)
     ax.set_xlabel("step")
+    ax.locator_params("x", integer=True)
     if list(runs) != ["."]:
         legend = ax.legend(lines, [""] * len(lines))  # matplotlib hides labels that start with an underscore
         for text, name in zip(legend.get_texts(), runs, strict=True):
