@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 import sys
 import warnings
 from collections.abc import Sequence
@@ -49,18 +50,16 @@ def info(file: str, select: str | None, as_json: bool) -> None:
 @click.option("--example", metavar="NAME", help="Draw a bundled graph in place of FILE: cifar10.")
 @click.option("--depth", default="1", metavar="N|all", help="How many levels to show. The default is 1.")
 @click.option("--expand", multiple=True, metavar="ID", help="Also open this group. Can be repeated.")
-@click.option("--engine", default="force", metavar="force|free|dot", help="What places the nodes.")
-@click.option("--flow", default="up", metavar="up|down|right", help="The direction in which data flows.")
+@click.option("--engine", metavar="force|free|dot", help="What places the nodes. The default is force.")
+@click.option("--flow", metavar="up|down|right", help="The direction in which data flows. The default is up.")
 @click.option(
     "--without",
     multiple=True,
     metavar="STAGE,...",
     help="Skip stages: strip, group, infer, templates, series, extract.",
 )
-@click.option(
-    "--color", default="structure", metavar="MODE", help="What colours show: structure, device, op_type or none."
-)
-@click.option("--seed", default=0, metavar="N", help="Another seed may give another left-to-right order.")
+@click.option("--color", metavar="MODE", help="What colours show: structure (the default), device, op_type or none.")
+@click.option("--seed", type=int, metavar="N", help="Another seed than 0 may give another left-to-right order.")
 @click.option("--aside", multiple=True, metavar="ID", help="Move this node to the auxiliary column. Can be repeated.")
 @click.option("--keep", multiple=True, metavar="ID", help="Keep this node in the main graph. Can be repeated.")
 @click.option(
@@ -154,6 +153,8 @@ def serve(file: str | None, logdir: str | None, event_file: str | None, **rest: 
     """Explore the graph in FILE, or logged graphs and data, in a browser."""
     from .server.serving import serve_until_interrupted
 
+    if math.isnan(rest["reload_interval"]):
+        raise click.UsageError("--reload_interval must be a number of seconds")
     given = [path for path in (file, logdir, event_file) if path is not None]
     if len(given) != 1:
         raise click.UsageError("give one of FILE, --logdir and --event_file")

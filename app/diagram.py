@@ -40,11 +40,11 @@ def draw(
     *,
     depth: Depth = 1,
     expand: Iterable[str] = (),
-    engine: EngineName = "force",
-    flow: Flow = "up",
+    engine: EngineName | None = None,
+    flow: Flow | None = None,
     without: Iterable[str] = (),
-    color: ColorMode = "structure",
-    seed: int = 0,
+    color: ColorMode | None = None,
+    seed: int | None = None,
     aside: Iterable[str] = (),
     keep: Iterable[str] = (),
     ungroup: Iterable[str] = (),
@@ -61,11 +61,11 @@ def draw(
     Args:
         depth: how many levels to show, or `"all"`.
         expand: ids of further nodes to open.
-        engine: `"force"`, `"free"` for unconstrained forces, or `"dot"` for Graphviz.
-        flow: the direction in which data flows: `"up"`, `"down"` or `"right"`.
+        engine: `"force"` (the default), `"free"` for unconstrained forces, or `"dot"` for Graphviz.
+        flow: the direction in which data flows: `"up"` (the default), `"down"` or `"right"`.
         without: stages to skip, of `strip`, `group`, `infer`, `templates`, `series` and `extract`.
-        color: `"structure"` gives identical groups one colour. The others are `"device"`, `"op_type"` and `"none"`.
-        seed: another seed may give another left-to-right order.
+        color: `"structure"` (the default) gives identical groups one colour. Also `"device"`, `"op_type"`, `"none"`.
+        seed: another than 0 may give another left-to-right order.
         aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
         ungroup: ids of series whose members are to stand by themselves.
         view: a `Diagram.view`, or a file that the viewer saved. Other arguments add to it or override it.
@@ -78,14 +78,15 @@ def draw(
     Raises:
         FlowscopeError: if the graph cannot be read, or an argument or id is unknown.
     """
-    render.Style(color), PlaceOptions(engine, flow, seed)  # which check them before the long work
     if not isinstance(previous, Diagram | None):
         raise OptionError(f"previous must be a Diagram, not a {type(previous).__name__}")
     if not isinstance(options, Options):
         raise OptionError(f"options must be a flowscope.layout.Options, not a {type(options).__name__}")
     aside, keep = _listed(options.extract.aside) + _listed(aside), _listed(options.extract.keep) + _listed(keep)
-    asked = View(_listed(expand), aside, keep, _listed(ungroup), _listed(without), color, engine, flow, seed)
+    asked = View(_listed(expand), aside, keep, _listed(ungroup), _listed(without))
+    settings: dict[str, Any] = {"color": color, "engine": engine, "flow": flow, "seed": seed}
     saved = View() if view is None else View.read(view)
+    saved = replace(saved, **{name: value for name, value in settings.items() if value is not None})
     grouping = options.group if regroup is None else replace(options.group, regroup=regroup)
     with long_work("read", *STAGES, "place") as starting:
         loaded = load(graph, select=select, example_inputs=example_inputs)

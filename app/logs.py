@@ -75,6 +75,8 @@ class Logs:
                     tagged[its_tag] = others | {name: series}
         check_choice("tag", tag, tuple(tagged))
         series = next(iter(tagged[tag].values()))
+        if step is not None and not isinstance(series, Images | Audio):
+            raise OptionError(f"step is for images and audio, and the plot of {tag!r} shows all steps")
         places = (
             [index for index, logged in enumerate(series.steps.tolist()) if logged == step]
             if step is not None

@@ -68,12 +68,20 @@ class View:
         return cls(**fields)
 
     def plus(self, other: View) -> View:
-        """With the other's ids added, and those of its settings that are not the defaults."""
-        aside = tuple(name for name in self.aside if name not in other.keep)
-        own = vars(replace(self, aside=aside, keep=tuple(name for name in self.keep if name not in other.aside)))
-        changed = {name: value for name, value in vars(other).items() if value != getattr(View, name)}
-        joined = {name: own[name] + value if isinstance(value, tuple) else value for name, value in changed.items()}
-        return View(**own | joined)
+        """With the other's ids and skipped stages added. Where the two disagree on a node, the other holds."""
+
+        def less(names: tuple[str, ...], *overruled: str) -> tuple[str, ...]:
+            return tuple(name for name in names if name not in overruled and name not in other.ungroup)
+
+        return replace(
+            self,
+            expanded=less(self.expanded) + other.expanded,
+            aside=less(self.aside, *other.keep) + other.aside,
+            keep=less(self.keep, *other.aside) + other.keep,
+            ungroup=less(self.ungroup) + other.ungroup,
+            without=self.without + other.without,
+            selection=None if self.selection in other.ungroup else self.selection,
+        )
 
     def fitted(self, tree: Tree) -> View:
         """Without the ids that a graph lacks, as it may after the model has changed."""

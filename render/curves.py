@@ -32,7 +32,7 @@ def smoothed(values: Floats, weight: float) -> Floats:
 
 
 def outline(columns: int, *curves: Floats) -> NDArray[np.intp]:
-    """The points that draw these curves at this width: the ends, and each column's extremes. No spike is lost."""
+    """The points that draw these curves at this width: the ends, and each column's extremes and first NaN or Inf."""
     length = len(curves[0])
     if length <= 2 * columns:
         return np.arange(length)
@@ -40,7 +40,9 @@ def outline(columns: int, *curves: Floats) -> NDArray[np.intp]:
     found: list[Any] = [[0, length - 1]]
     for curve in curves:
         rows = np.pad(curve, (0, -length % width), "edge").reshape(-1, width)
-        found += [np.arange(len(rows)) * width + places for places in (rows.argmin(1), rows.argmax(1))]
+        starts, is_finite = np.arange(len(rows)) * width, np.isfinite(rows)
+        lows, highs = np.where(is_finite, rows, np.inf).argmin(1), np.where(is_finite, rows, -np.inf).argmax(1)
+        found += [starts + lows, starts + highs, (starts + is_finite.argmin(1))[~is_finite.all(1)]]
     return np.unique(np.concatenate(found))
 
 

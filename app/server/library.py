@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -9,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from ..diagram import draw
-from ..graph import OptionError, ReadError
+from ..graph import OptionError
 from ..graph.formats import events
-from ..graph.formats.records import starts_with_record
 from ..graph.logs import LogFolder
+from ..graph.logs.runs import is_event_file
 from ..loading import load
 from ..viewer.backend import Backend
+
+_log = logging.getLogger("flowscope")
 
 _MOST_DRAWN = 4
 
@@ -35,25 +39,31 @@ class Library:
                 *(choice for choice in graph.choices if choice != select and graph.choices[1:]),
             )
             self._drawn[self._choices[0], str(self._stamp())] = Backend(draw(graph))
-        elif self.path.is_file() and not _holds_events(self.path):
-            raise ReadError(f"{path} is not an event file; give a model file without a flag")
 
     def reload(self) -> None:
         if self.logs:
             self.logs.reload()
+            if self.is_loading and self.select and not self._is_selectable(logged := self._logged(self.logs)):
+                _log.warning("no run or graph is named %r yet; there are: %s", self.select, ", ".join(logged) or "none")
         self.is_loading = False
 
     def _stamp(self) -> int:
         return self.path.stat().st_mtime_ns if self.path.exists() else 0
 
+    @staticmethod
+    def _logged(logs: LogFolder) -> dict[str, events.Logged]:
+        with logs.lock:
+            return events.named([graph for run in logs.runs.values() for graph in run._graphs.values()])
+
+    def _is_selectable(self, logged: dict[str, events.Logged]) -> bool:
+        return self.select in logged or any(graph.run == self.select for graph in logged.values())
+
     def graphs(self) -> dict[str, tuple[str, Callable[[], Any]]]:
         """For each graph, the default first: what changes when it does, and how to read it."""
         if self.logs is None:
             return {name: (str(self._stamp()), partial(load, self.path, select=name or None)) for name in self._choices}
-        with self.logs.lock:
-            logged = events.named([graph for run in self.logs.runs.values() for graph in run._graphs.values()])
-        is_known = self.select in logged or any(graph.run == self.select for graph in logged.values())
-        order = [events.chosen(logged, self.select if is_known else None), *logged] if logged else []
+        logged = self._logged(self.logs)
+        order = [events.chosen(logged, self.select if self._is_selectable(logged) else None), *logged] if logged else []
         return {n: (repr(logged[n].wall_time), partial(events.decode_logged, logged[n], self.path.name)) for n in order}
 
     def backend(self, name: Any) -> Backend:
@@ -69,11 +79,5 @@ class Library:
 
 
 def _holds_events(path: Path) -> bool:
-    """A file that its writer has only just made counts too."""
-    try:
-        if path.is_dir():
-            return not any(path.glob("saved_model.*"))
-        with path.open("rb") as file:
-            return starts_with_record(head := file.read(12)) or (len(head) < 12 and "tfevents" in path.name)
-    except (OSError, ValueError):
-        return False  # reading it as a model says why
+    """If the path cannot be read, loading it as a model says why."""
+    return not any(path.glob("saved_model.*")) if os.path.isdir(path) else is_event_file(path)  # noqa: PTH112

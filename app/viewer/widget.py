@@ -12,6 +12,8 @@ import traitlets
 
 from ..diagram import Diagram
 from ..graph import FlowscopeError, OptionError
+from ..layout.opening import expanded
+from ..layout.tree import ROOT, Tree
 from ..views import View, can_select
 from . import assets
 from .backend import Backend, frame
@@ -81,7 +83,8 @@ class Explorer(anywidget.AnyWidget):
         if not isinstance(proposal.value, list | tuple | set | frozenset):
             raise OptionError(f"expanded must be a list of ids, not {proposal.value!r}")
         tree = self._diagram._placer.tree
-        return tuple(tree.nodes[tree.find(name)].id for name in proposal.value)
+        opened = expanded(tree, frozenset([ROOT]), proposal.value)
+        return tuple(tree.nodes[group].id for group in sorted(opened - {ROOT}))
 
     @traitlets.observe("selection", "expanded")
     def _follow(self, change: Any) -> None:
@@ -89,8 +92,8 @@ class Explorer(anywidget.AnyWidget):
         if change.new == getattr(view, change.name):
             return
         view = replace(view, **{change.name: change.new})
-        if change.name == "selection" and change.new is not None and change.new in tree:
-            parent = tree.nodes[tree.parent[tree.find(change.new)]].id
+        if change.name == "selection" and change.new is not None:
+            parent = tree.nodes[_group_around(tree, change.new)].id
             view = replace(view, expanded=(*view.expanded, parent)) if parent and parent not in view.expanded else view
         self._change(view)
 
@@ -127,3 +130,12 @@ class Explorer(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return f"<Explorer of {self._diagram!r}>"
+
+
+def _group_around(tree: Tree, name: str) -> int:
+    """For a constant or a log op, it is the group around the first op that has its icon."""
+    if name in tree:
+        return int(tree.parent[tree.find(name)])
+    stripped, op = tree.stripped, tree.stripped.graph.index[name]
+    hosts = (host for icons in (stripped.constants, stripped.logs) for host, guests in icons.items() if op in guests)
+    return next((int(tree.parent[tree.op == host][0]) for host in hosts), ROOT)

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 
 from ..errors import FlowscopeError, ReadError
 from ..formats.events import Logged, event_files, graphs_in, plugin_of
-from ..formats.records import records_from
+from ..formats.records import records_from, starts_with_record
 from ..formats.tf_protos import Event
 from . import values as decoding
 from .series import Audio, Histograms, Images, Place, Scalars
@@ -81,7 +81,8 @@ class Run:
             series._wall_times.append(event.wall_time)
             series._steps.append(event.step)
         if not (is_plain and event.HasField("summary")):
-            self._graphs |= {(graph.kind, graph.tag): graph for graph in graphs_in(event, self.name, self._plugins)}
+            graphs = graphs_in(event, "" if self.name == "." else self.name, self._plugins)
+            self._graphs |= {(graph.kind, graph.tag): graph for graph in graphs}
             if event.session_log.status == _START:
                 self._restart(event.step)
 
@@ -108,15 +109,21 @@ class LogFolder:
         self.runs: dict[str, Run] = {}
         self.lock = threading.Lock()
         self._is_file = self.path.is_file()
+        if self._is_file and not is_event_file(self.path):
+            raise ReadError(f"{path} is not an event file")
 
     def reload(self) -> None:
         """A run is read anew if one of its files has gone or been rewritten."""
-        found = {"": [self.path]} if self._is_file else event_files(self.path)
+        found = {"": [self.path]} if self._is_file else event_files(self.path) | _linked_runs(self.path)
+        found = {name or ".": paths for name, paths in found.items()}
         with self.lock:
             kept = {name: run for name, run in self.runs.items() if all(map(_is_intact, run._files.items()))}
-            self.runs = {name or ".": kept.get(name or ".") or Run(name) for name in found}
+            self.runs = {name: kept.get(name) or Run(name) for name in found}
+            for name, run in self.runs.items():
+                for gone in [key for key in run._problems if isinstance(key, Path) and key not in found[name]]:
+                    del run._problems[gone]
         for name, paths in found.items():
-            run = self.runs[name or "."]
+            run = self.runs[name]
             for path in paths:
                 try:
                     self._read(run, path)
@@ -127,7 +134,7 @@ class LogFolder:
 
     def _read(self, run: Run, path: Path) -> None:
         if not path.resolve().is_relative_to(self.path):
-            raise ReadError("it is a link that leads out of the log directory")
+            raise ReadError("a link to it leads out of the log directory")
         status = path.stat()
         progress, stamp = run._files.setdefault(path, _Progress()), (status.st_size, status.st_mtime_ns)
         if stamp == progress.stamp:
@@ -144,6 +151,23 @@ class LogFolder:
                 if progress.offset == before:
                     return
                 time.sleep(0.001)  # a lock is not fair, and would go straight back to this thread
+
+
+def is_event_file(path: Path) -> bool:
+    """A file that its writer has only just made counts too."""
+    try:
+        with path.open("rb") as file:
+            return starts_with_record(head := file.read(12)) or (len(head) < 12 and "tfevents" in path.name)
+    except (OSError, ValueError):
+        return False
+
+
+def _linked_runs(root: Path) -> dict[str, list[Path]]:
+    """A file of each folder that is linked in from outside, so that it is reported and not just missing."""
+    folders = (Path(parent, name) for parent, names, _ in os.walk(root) for name in names)
+    links = (folder for folder in folders if folder.is_symlink() and not folder.resolve().is_relative_to(root))
+    files = {link: sorted([*link.glob("*tfevents*"), *link.glob("*/*tfevents*")]) for link in sorted(links)}
+    return {link.relative_to(root).as_posix(): found[:1] for link, found in files.items() if found}
 
 
 def _is_intact(item: tuple[Path, _Progress]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import operator
 import wave
 from array import array
 from pathlib import Path
@@ -63,7 +64,7 @@ class Histograms(Series):
 
     def __getitem__(self, index: int) -> NDArray[np.float64]:
         """One step's buckets, as rows of left edge, right edge and count."""
-        return np.array(self._values[index])
+        return np.array(self._values[operator.index(index)])
 
 
 class Place(NamedTuple):
@@ -85,7 +86,7 @@ class Media(Series):
 
     def encoded(self, index: int) -> list[bytes]:
         """One step's files as they were logged, such as PNG or WAV."""
-        path, start, position, _ = self._values[index]
+        path, start, position, _ = self._values[operator.index(index)]
         try:
             with path.open("rb") as file:
                 return decoding.files(
@@ -103,9 +104,8 @@ class Images(Media):
         from PIL import Image
 
         try:
-            return [
-                np.array(Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF"))) for data in self.encoded(index)
-            ]
+            images = (Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF")) for data in self.encoded(index))
+            return [np.array(image.convert() if image.mode == "P" else image) for image in images]
         except (Image.DecompressionBombError, OSError, SyntaxError) as error:
             raise ReadError(f"the image of step {self._steps[index]} is damaged") from error
 

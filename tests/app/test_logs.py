@@ -16,6 +16,7 @@ from flowscope.graph.formats.records import framed
 from flowscope.graph.formats.tf_protos import Event
 from flowscope.graph.logs import runs
 from flowscope.render import curves
+from support import FIXTURES
 from support.logs import append, scalar, training_run
 
 
@@ -150,7 +151,7 @@ def test_a_thinned_curve_keeps_its_spikes():
     values[[5, 400_000, 999_999]] = 50, -50, np.nan
     shown = curves.outline(400, values)
     assert {0, 5, 400_000, 999_999, 1_000_002} <= set(shown)
-    assert len(shown) <= 802
+    assert len(shown) <= 2 * 400 + 3  # each column's extremes, the two ends and the NaN
 
 
 def test_ridges_keep_every_count():
@@ -176,6 +177,38 @@ def test_plots(tmp_path):
         ("los", {}, "unknown tag"),
         ("loss", {"run": "x"}, "unknown run"),
         (tags[2], {"step": 99}, "step 99"),
+        ("loss", {"step": 3}, "shows all steps"),
     ]:
         with pytest.raises(fs.FlowscopeError, match=message):
             logs.plot(tag, **options)
+
+
+def test_a_thinned_curve_is_not_lost_among_nans():
+    values = np.ones(20_000)
+    values[::10], values[5005] = np.nan, 100
+    shown = values[curves.outline(400, values)]
+    assert (np.nanmax(shown), np.isnan(shown).sum()) == (100, 400)
+    assert (shown == 1).sum() >= 400
+
+
+@pytest.mark.parametrize("form", ["PNG", "GIF"])
+def test_an_image_with_a_palette_gives_colours(form, tmp_path):
+    Image.new("RGB", (4, 4), "red").convert("P").save(file := io.BytesIO(), form)
+    append(tmp_path, Event(summary={"value": [{"tag": "a", "image": {"encoded_image_string": file.getvalue()}}]}))
+    assert fs.read_logs(tmp_path).runs["."].images["a"][0][0][0, 0].tolist() == [255, 0, 0]
+
+
+def test_what_lies_behind_a_link_is_reported_while_the_link_lasts(tmp_path):
+    outside, own = append(tmp_path / "outside", scalar(0, 1)), append(tmp_path / "logs", scalar(0, 2))
+    (own.parent / "linked").symlink_to(outside.parent)
+    own.with_suffix(".2").symlink_to(outside)
+    with pytest.warns(fs.FlowscopeWarning, match="leads out"):
+        logs = fs.read_logs(own.parent)
+    assert {run.name: len(run.problems) for run in logs.runs.values()} == {".": 1, "linked": 1}
+    own.with_suffix(".2").unlink()
+    assert (losses(logs), logs.runs["."].problems) == ({".": [2]}, [])
+
+
+def test_a_model_file_is_no_log():
+    with pytest.raises(fs.FlowscopeError, match="not an event file"):
+        fs.read_logs(FIXTURES / "bert.onnx")

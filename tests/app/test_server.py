@@ -11,6 +11,7 @@ import flowscope as fs
 from flowscope.cli import main
 from flowscope.graph import Graph, Op, to_graphdef
 from flowscope.graph.formats.tf_protos import Event
+from flowscope.server.library import Library
 from flowscope.server.serving import is_own_name
 from support import FIXTURES
 from support.logs import append, scalar, training_run
@@ -131,6 +132,7 @@ def test_the_command_serves_and_stops_cleanly(flag, tmp_path):
     ("arguments", "message"),
     [
         ([], "give one of"),
+        (["a", "--reload_interval", "nan"], "a number of seconds"),
         (["a", "--logdir", "b"], "give one of"),
         (["--logdir", "absent"], "no such folder"),
         (["absent.onnx"], "absent.onnx"),
@@ -143,3 +145,10 @@ def test_what_cannot_be_served_is_explained(arguments, message, capsys):
         main(["serve", *arguments, "--port", str(taken.getsockname()[1])])
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_an_unknown_selection_is_warned_of(tmp_path, caplog):
+    append(tmp_path / "train", Event(graph_def=to_graphdef(Graph((Op("a", "Neg"),)))))
+    for select in ("train", "trian"):
+        Library(str(tmp_path), True, select).reload()
+    assert caplog.messages == ["no run or graph is named 'trian' yet; there are: train:graph"]

@@ -154,3 +154,28 @@ def test_the_missing_extra_is_named(cifar, monkeypatch):
     monkeypatch.delitem(sys.modules, "flowscope.viewer.widget", raising=False)
     with pytest.raises(fs.FlowscopeError, match=r"flowscope\[notebook\]"):
         fs.explore(cifar)
+
+
+def test_an_argument_overrides_a_view_even_with_the_default_value(cifar):
+    view = fs.draw(cifar, color="device", flow="right", seed=3).view
+    assert fs.draw(cifar, view=view, color="structure", flow="up", seed=0).view == fs.draw(cifar).view
+
+
+def test_a_series_that_a_view_has_open_can_be_ungrouped():
+    view = fs.draw(STEPS, expand=["a/step_[0-4]"]).view | {"selection": "a/step_[0-4]"}
+    assert fs.draw(STEPS, view=view, ungroup=["a/step_[0-4]"]).scene == fs.draw(STEPS, without=["series"]).scene
+
+
+def test_observers_hear_once_of_all_that_has_opened(cifar):
+    explorer, seen = fs.explore(cifar), []
+    explorer.observe(lambda change: seen.append(change.new), "expanded")
+    explorer.expanded = ["conv2/weights", "conv1"]
+    assert seen == [("conv1", "conv2", "conv2/weights")]
+
+
+def test_selecting_a_constant_or_a_log_op_brings_its_icon_into_view(cifar):
+    for name in ("conv2/weights/Initializer/truncated_normal/shape", "conv1/activations"):
+        explorer = fs.explore(cifar)
+        explorer.selection = name
+        assert any(name in icon.refers for icon in explorer.diagram.scene.icons)
+        assert explorer.expanded

@@ -233,3 +233,13 @@ def test_a_server_that_has_gone_is_reported(viewer, page, expect, cifar, tmp_pat
     page.route("**/api/*", lambda route: route.abort())
     viewer.click("conv1", count=2)
     expect(page.get_by_role("alert")).to_have_text("The server does not answer.")
+
+
+def test_the_view_outlasts_a_file_that_is_half_written(view, cifar, page, expect, tmp_path):
+    data, shown = to_graphdef(cifar), view.click("conv1", count=2).ids()
+    (tmp_path / "graph.pb").write_bytes(data[: len(data) // 2])
+    expect(page.get_by_role("alert")).to_contain_text("graph.pb")
+    assert view.ids() == shown
+    (tmp_path / "graph.pb").write_bytes(to_graphdef(Graph((*cifar.ops, Op("added", "Neg")))))
+    expect(view.node("added")).to_be_attached()
+    assert view.ids() == shown | {"added"}

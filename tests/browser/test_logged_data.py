@@ -81,3 +81,30 @@ def test_hostile_runs_and_tags_stay_text(tmp_path, page, expect):
             expect(page.locator("figcaption b")).to_have_text(name)
             expect(page.locator(".fs-readout td").first).to_have_text(name)
         assert not page.locator("img").count()
+
+
+def test_each_graph_keeps_its_view(address, viewer, page):
+    choice = viewer.open(address).page.get_by_label("Graph", exact=True)
+    first = choice.input_value()
+    viewer.click("gradients", count=2)
+    for name in sorted(["fast:graph", "slow:graph"], key=first.__eq__):
+        choice.select_option(name)
+        assert ("gradients" in viewer.settled().ids(".open")) == (name == first)
+
+
+def test_ticks_are_round_and_tell_close_values_apart(tmp_path, page, expect):
+    append(tmp_path, *(scalar(10**9 + step, 1 + step * 1e-7, "close") for step in range(50)))
+    append(tmp_path, *(scalar(step, 30 * 0.8**step, "falling") for step in range(55)))
+    append(tmp_path, *(scalar(step, 30 * 0.9**step, "gentle") for step in range(35)))
+    append(
+        tmp_path, *(scalar(step, math.sin(step / 900) + 2 if step % 10 else math.nan, "nan") for step in range(9000))
+    )
+    with served(tmp_path, is_log=True) as address:
+        page.goto(address)
+        expect(page.locator(".fs-smooth")).to_have_count(4)
+        ticks = page.locator(".fs-grid").first.locator("text").all_text_contents()
+        assert len(set(ticks)) == len(ticks) > 5
+        page.get_by_label("Log scale").check()
+        falling, gentle = (page.locator(".fs-grid").nth(at).locator("[text-anchor=end]") for at in (1, 2))
+        expect(falling).to_have_text(["0.001", "0.01", "0.1", "1", "10"])
+        expect(gentle).to_have_text(["1", "2", "5", "10", "20"])

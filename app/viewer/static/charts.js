@@ -1,45 +1,29 @@
 // Line charts of scalars, and ridges of histograms.
 
 import { clamp, fill, html, svg } from "./dom.js";
+import { labels, logScale, scale, short } from "./scales.js";
 
 const [WIDTH, HEIGHT] = [400, 240];
 const [LEFT, RIGHT, TOP, BOTTOM] = [52, WIDTH - 14, 8, HEIGHT - 22];
+const ROOM = 7; // characters of a tick's label
 
-export function short(number, digits = 4) {
-  if (!Number.isFinite(number) || number === 0) return String(number);
-  const size = Math.abs(number);
-  if (size < 1e-4 || size >= 1e9) return Number(number.toExponential(digits - 1)).toExponential();
-  const [unit, suffix] = size >= 1e6 ? [1e6, "M"] : size >= 1e4 ? [1e3, "k"] : [1, ""];
-  return Number((number / unit).toPrecision(digits)) + suffix;
-}
-
-/** A linear map from the range of these numbers to pixels, with round ticks. */
-function scale(numbers, from, to, smallestTick = 0) {
-  let [low, high] = numbers
-    .filter(Number.isFinite)
-    .reduce(([a, b], x) => [Math.min(a, x), Math.max(b, x)], [Infinity, -Infinity]);
-  if (low > high) [low, high] = [0, 1];
-  if (high - low <= Math.abs(high) * 1e-12)
-    [low, high] = [-1, 1].map((side) => low + side * (smallestTick || Math.abs(low) / 2 || 1));
-  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
-  const tick = Math.max(power * ([1, 2, 5].find((times) => times * power * 6 >= high - low) ?? 10), smallestTick);
-  const first = Math.ceil(low / tick);
-  return Object.assign((x) => from + ((x - low) / (high - low)) * (to - from), {
-    back: (pixel) => low + ((pixel - from) / (to - from)) * (high - low),
-    ticks: Array.from({ length: Math.floor(high / tick) - first + 1 || 0 }, (_, index) => (first + index) * tick),
-  });
-}
-
-function chart(x, y, yLabel, ...content) {
+function chart(x, y, ...content) {
+  const [across, up] = [x, y].map(({ ticks }) => labels(ticks));
+  const [wide, tall] = [across, up].map((texts) => Math.max(ROOM, ...texts.map((text) => text.length)) / ROOM);
   const [column, row] = [(tick) => ({ x1: x(tick), x2: x(tick) }), (tick) => ({ y1: y(tick), y2: y(tick) })];
   const grid = [
-    x.ticks.map((tick) => [
+    x.ticks.map((tick, at) => [
       svg("line", { ...column(tick), y1: TOP, y2: BOTTOM }),
-      svg("text", { x: x(tick), y: BOTTOM + 15, "text-anchor": "middle" }, short(tick, 7)),
+      at % Math.ceil(wide) === 0 &&
+        svg(
+          "text",
+          { x: Math.min(x(tick), WIDTH - 3.2 * across[at].length), y: BOTTOM + 15, "text-anchor": "middle" },
+          across[at],
+        ),
     ]),
-    y.ticks.map((tick) => [
+    y.ticks.map((tick, at) => [
       svg("line", { ...row(tick), x1: LEFT, x2: RIGHT }),
-      svg("text", { x: LEFT - 5, y: y(tick) + 3.5, "text-anchor": "end" }, yLabel(tick)),
+      svg("text", { x: LEFT - 5, y: y(tick) + 3.5, "text-anchor": "end", style: `font-size: ${11 / tall}px` }, up[at]),
     ]),
   ];
   const plot = { x: LEFT - 4, y: 0, width: RIGHT - LEFT + 8, height: BOTTOM + 4 };
@@ -68,18 +52,18 @@ export const dot = (colour) => html("i", { class: "fs-dot", style: `background: 
 
 /** Each curve has a `run`, a `colour`, `steps`, `values` and `smooth`. Dragging picks a range, and a double click all. */
 export function lineChart(curves, { range, isLog, onrange }) {
-  const lift = isLog ? Math.log10 : (value) => value;
   const x = scale(range ?? curves.flatMap((curve) => curve.steps), LEFT, RIGHT, 1);
-  const y = scale(curves.flatMap((curve) => [...curve.values, ...curve.smooth]).map(lift), BOTTOM, TOP);
+  const y = (isLog ? logScale : scale)(
+    curves.flatMap((curve) => [...curve.values, ...curve.smooth]),
+    BOTTOM,
+    TOP,
+  );
   const lines = curves.map(({ steps, values, smooth, colour }) => {
     const line = (numbers, kind) =>
       svg("path", {
         class: kind,
         stroke: colour,
-        d: path(
-          steps.map(x),
-          numbers.map((v) => y(lift(v))),
-        ),
+        d: path(steps.map(x), numbers.map(y)),
       });
     const broken = steps
       .filter((_, at) => !Number.isFinite(values[at]))
@@ -92,7 +76,7 @@ export function lineChart(curves, { range, isLog, onrange }) {
     ];
   });
   const band = svg("rect", { class: "fs-band", y: TOP, height: BOTTOM - TOP });
-  const element = chart(x, y, (tick) => short(isLog ? 10 ** tick : tick, isLog ? 3 : 6), lines, band);
+  const element = chart(x, y, lines, band);
   const readout = html("table", { class: "fs-readout" });
 
   function read(step) {
@@ -153,10 +137,7 @@ export function ridgeChart({ steps, edges, counts }, colour) {
     const d = path([edges[0], ...middles, edges.at(-1)].map(x), heights);
     return svg("path", { class: "fs-ridge", d, style: `fill: color-mix(in srgb, ${colour} ${share}%, var(--paper))` });
   });
-  const [element, readout] = [
-    chart(x, y, (tick) => short(tick, 7), ridges),
-    html("p", { class: "fs-readout" }, "\u00a0"),
-  ];
+  const [element, readout] = [chart(x, y, ridges), html("p", { class: "fs-readout" }, "\u00a0")];
   element.addEventListener("pointermove", (event) => {
     const pixel = pixelOf(element, event);
     const [at, bin] = [nearest(steps.map(y), pixel.y), nearest(middles.map(x), pixel.x)];

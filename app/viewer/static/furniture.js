@@ -49,6 +49,8 @@ export class Furniture {
       ),
       !extras.theme && viewer.theme.button,
     );
+    this.tools = [...this.bar.children].filter((tool) => tool !== extras.controls);
+    this.enable(false);
     this.crumbs = html("nav", { class: "fs-crumbs", "aria-label": "Breadcrumbs", hidden: true });
     this.key = html("ul", { class: "fs-key fs-drawn" });
     this.marks = html("div", { class: "fs-marks fs-drawn" });
@@ -60,6 +62,11 @@ export class Furniture {
       folded("Marks", this.marks),
       folded("Keys", help()),
     );
+  }
+
+  /** The tools need a picture. */
+  enable(isOn) {
+    for (const tool of this.tools) tool.inert = !isOn;
   }
 
   update() {
@@ -95,12 +102,16 @@ export class Furniture {
   /** The colours in the picture, each named after the first group that has it. */
   #templates() {
     const { catalogue, picture, view } = this.viewer;
-    const found = new Map();
+    const [found, labels] = [new Map(), new Set()];
     for (const [id, box] of view.color === "structure" ? picture.boxes : []) {
       const { kind, index } = catalogue.byId.get(id);
       const { template, label } = catalogue.nodes[kind === "series" ? index + 1 : index];
       if (box.isOpen || template < 0 || found.has(template)) continue;
-      found.set(template, [`like ${label}`, picture.nodes.get(id).firstElementChild.getAttribute("fill")]);
+      const element = picture.nodes.get(id);
+      const tag = element.querySelector('text[text-anchor="end"]')?.textContent; // once the colours repeat
+      const name = `${tag ? `${tag}: ` : ""}like ${labels.has(label) ? id : label}`;
+      found.set(template, [name, element.firstElementChild.getAttribute("fill")]);
+      labels.add(label);
     }
     return [...found.values(), [view.color === "none" ? "group" : "unique", catalogue.palette.group]];
   }

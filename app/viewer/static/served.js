@@ -13,6 +13,7 @@ class Page {
   #tab = location.hash.slice(1) || null;
   #drawn = null; // the name and the stamp of the viewer's graph
   #shownTabs = "";
+  #viewers = new Map(); // for each graph, the last that got as far as a picture
 
   constructor(body) {
     this.element = html("div", { class: "fs fs-page" });
@@ -80,7 +81,7 @@ class Page {
     if (tab === "graph") this.#showGraph(new Map(graphs));
   }
 
-  /** A graph that has changed on disk is drawn again, in the same view. */
+  /** A graph that has changed on disk is drawn again, in the same view. Until it can be read, its old picture stays. */
   #showGraph(stamps) {
     const graph =
       stamps.has(this.#drawn?.graph) && stamps.has(this.choice.value) ? this.choice.value : [...stamps.keys()][0];
@@ -93,8 +94,9 @@ class Page {
     }
     Object.assign(this.choice, { value: graph, hidden: names.length < 2 });
     if (graph === this.#drawn?.graph && stamps.get(graph) === this.#drawn.stamp) return;
-    const view = graph === this.#drawn?.graph ? this.viewer.view : null;
-    this.#drawn = { graph, stamp: stamps.get(graph) };
+    const old = this.#viewers.get(graph);
+    const isInSight = old?.element.isConnected;
+    const drawn = (this.#drawn = { graph, stamp: stamps.get(graph) });
     const backend = {
       canLayOut: true,
       frame: (view, close) => post("graph", { graph, ask: "frame", view, close }),
@@ -103,10 +105,20 @@ class Page {
       prepare: () => post("graph", { graph, ask: "prepare" }),
       logged: this.#index.logs && ((tags) => this.dashboard.logged(tags)),
     };
-    const viewer = (this.viewer = new Viewer(backend, { theme: this.theme, controls: this.choice }));
-    fill(this.graph, viewer.element);
-    viewer.stage.focus();
-    viewer.inTurn(async () => viewer.adopt(await backend.frame(view)));
+    const replace = () => {
+      const viewer = new Viewer(backend, { theme: this.theme, controls: this.choice });
+      fill(this.graph, viewer.element);
+      viewer.stage.focus();
+      return viewer;
+    };
+    const waiting = isInSight ? old : replace();
+    waiting.inTurn(async () => {
+      const frame = await backend.frame(old?.view);
+      if (drawn !== this.#drawn) return;
+      const viewer = isInSight ? replace() : waiting;
+      this.#viewers.set(graph, viewer);
+      viewer.adopt(frame);
+    });
   }
 }
 

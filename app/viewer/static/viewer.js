@@ -216,6 +216,7 @@ export class Viewer {
     fill(this.camera.sheet, this.picture.element);
     this.camera.size = frame;
     this.minimap.draw(this.picture);
+    this.furniture.enable(true);
     return this.picture;
   }
 

@@ -10,8 +10,12 @@ export function render({ model, el }) {
   const ask = (request) =>
     new Promise((resolve, reject) => {
       const id = `${prefix}-${count++}`;
-      waiting.set(id, { resolve, reject, isFrame: request.ask === "frame" });
-      model.send({ ...request, id });
+      try {
+        model.send({ ...request, id });
+        waiting.set(id, { resolve, reject, isFrame: request.ask === "frame" });
+      } catch {
+        reject(new Error("The kernel no longer has this diagram. Run the cell again."));
+      }
     });
 
   const viewer = new Viewer(
