@@ -12,7 +12,7 @@ from . import render
 from .graph import OptionError
 from .graph.formats.generic import networkx_to_igraph
 from .layout import ExtractOptions, Hierarchy, Options, PlaceOptions, Scene
-from .layout.opening import Depth, collapsed, expanded, open_to_depth
+from .layout.opening import Depth, collapsed, expanded, ids_of, open_to_depth
 from .layout.pipeline import STAGES, organise, set_aside
 from .layout.scene import Flow
 from .layout.stages.grouping import Regroup
@@ -126,7 +126,7 @@ class Diagram:
 
     def __init__(self, source: Source, view: View, placer: Placer, opened: frozenset[int]) -> None:
         self._source, self._placer, self._opened = source, placer, opened
-        self._view = replace(view, expanded=tuple(placer.tree.nodes[group].id for group in sorted(opened - {ROOT})))
+        self._view = replace(view, expanded=ids_of(placer.tree, opened))
         self._scene = placer.scene(opened)
 
     @property

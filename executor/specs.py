@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from flowscope.graph.values import shown as shown
+
 if TYPE_CHECKING:
     from .cells import Cell
 
@@ -78,6 +80,10 @@ class Spec:
         """A tensor of the same dtype and shape."""
         return Spec(self.dtype, self.shape)
 
+    def same_rank(self) -> Spec:
+        """A tensor of the same dtype and rank, and of unknown sizes."""
+        return self.shaped(None if self.shape is None else [None] * len(self.shape))
+
     def narrowed(self, shape: Shape) -> Spec:
         """The same tensor, with more known of its shape."""
         return replace(self, shape=merged(self.shape, shape))
@@ -91,10 +97,6 @@ class Spec:
 
 ABSENT = Spec()
 """An optional operand that is left out. Its value is None."""
-
-
-def shown(shape: Sequence[int | str | None] | None) -> str:
-    return "unknown" if shape is None else f"[{', '.join('?' if dim is None else str(dim) for dim in shape)}]"
 
 
 def product(dims: Sequence[int | None] | None) -> int | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,10 @@ from numpy.typing import NDArray
 
 Dims = tuple[int | str | None, ...]
 """Each dimension is a size, a symbolic name, or None if unknown."""
+
+
+def shown(shape: Sequence[int | str | None] | None) -> str:
+    return "unknown" if shape is None else f"[{', '.join('?' if dim is None else str(dim) for dim in shape)}]"
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,3 +56,8 @@ def collapsed(tree: Tree, opened: frozenset[int], node_id: str) -> frozenset[int
     node = tree.find(node_id)
     end = tree.end[node]
     return frozenset(group for group in opened if not node <= group < end)
+
+
+def ids_of(tree: Tree, opened: frozenset[int]) -> tuple[str, ...]:
+    """The open groups, each before those within it."""
+    return tuple(tree.nodes[group].id for group in sorted(opened - {ROOT}))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..graph import AttrRef, DType, FlowscopeError, FunctionRef, Graph, Op, Role, Shape, Tensor, TensorSpec
+from ..graph.values import shown
 from ..layout import Hierarchy
 from ..render import palette
 from ..render.colouring import BY_OP, colouring
@@ -88,7 +89,7 @@ def _elements(tensor: Tensor) -> list[Any]:
 
 
 def _spec(spec: TensorSpec) -> str:
-    return " ".join(filter(None, [spec.dtype, None if spec.shape is None else _shown(Shape(spec.shape))]))
+    return " ".join(filter(None, [spec.dtype, None if spec.shape is None else shown(spec.shape)]))
 
 
 def _text(value: Any) -> str:
@@ -102,7 +103,7 @@ def _shown(value: Any) -> str:
         case AttrRef():
             return f"the caller's {value.name}"
         case Shape(dims):
-            return "unknown" if dims is None else f"[{', '.join('?' if dim is None else str(dim) for dim in dims)}]"
+            return shown(dims)
         case TensorSpec():
             return _spec(value)
         case Tensor():

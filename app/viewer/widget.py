@@ -12,7 +12,7 @@ import traitlets
 
 from ..diagram import Diagram
 from ..graph import FlowscopeError, OptionError
-from ..layout.opening import expanded
+from ..layout.opening import expanded, ids_of
 from ..layout.tree import ROOT, Tree
 from ..views import View, can_select
 from . import assets
@@ -83,8 +83,7 @@ class Explorer(anywidget.AnyWidget):
         if not isinstance(proposal.value, list | tuple | set | frozenset):
             raise OptionError(f"expanded must be a list of ids, not {proposal.value!r}")
         tree = self._diagram._placer.tree
-        opened = expanded(tree, frozenset([ROOT]), proposal.value)
-        return tuple(tree.nodes[group].id for group in sorted(opened - {ROOT}))
+        return ids_of(tree, expanded(tree, frozenset([ROOT]), proposal.value))
 
     @traitlets.observe("selection", "expanded")
     def _follow(self, change: Any) -> None:

@@ -18,7 +18,7 @@ from .graph import Graph, get_default_graph, name_scope
 from .shapes import TensorShape
 from .tensor import Operand, Operation, Tensor
 
-_FIXED_DTYPES = ("bool", "int32", "int64", "float32", "string", "resource")
+_FIXED_DTYPES = {name: as_dtype(name).numpy for name in ("bool", "int32", "int64", "float32", "string", "resource")}
 # Operands of these names are sizes, axes or positions, whichever op takes them.
 _INDICES = frozenset(
     "axis begin dim dimension dims end indices multiples num num_segments paddings perm reduction_indices segment_ids "
@@ -60,8 +60,7 @@ def _typed_inputs(takes: str, operands: Sequence[Any], attrs: dict[str, Any]) ->
             attrs["N"] = len(operand)
         if not operand:
             raise DTypeError(f"{label} must not be empty")
-    dtypes = {name: as_dtype(name).numpy for name in _FIXED_DTYPES}
-    dtypes |= {kind: as_dtype(attrs[kind]).numpy for _, kind, _ in slots if kind in attrs}
+    dtypes = _FIXED_DTYPES | {kind: as_dtype(attrs[kind]).numpy for _, kind, _ in slots if kind in attrs}
     for _, kind, operand in slots:  # tensors set the dtype that plain values then take
         if isinstance(operand, Operand) and kind[-1] != "+":
             dtypes.setdefault(kind, operand._tensor()._spec.dtype)

@@ -19,7 +19,7 @@ def _with_zeros(op: Operation, upstream: Sequence[Tensor | None]) -> list[Tensor
 
 def resized(x: Spec, axis: int | None, size: int | None) -> Spec:
     if x.shape is None or axis is None:
-        return x.shaped(None if x.shape is None else [None] * len(x.shape))
+        return x.same_rank()
     at = axis_in(axis, len(x.shape))
     return x.shaped((*x.shape[:at], size, *x.shape[at + 1 :]))
 

@@ -23,7 +23,7 @@ class Reduction(Rule):
 
     def infer(self, x: Spec, axes: Spec) -> Spec:
         if axes.value is None or x.shape is None:
-            return x.shaped([None] * len(x.shape) if self.keep_dims and x.shape is not None else None)
+            return x.same_rank() if self.keep_dims else x.shaped(None)
         reduced = {axis_in(axis, len(x.shape)) for axis in ints(axes.value)}
         return x.shaped(1 if i in reduced else d for i, d in enumerate(x.shape) if self.keep_dims or i not in reduced)
 

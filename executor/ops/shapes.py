@@ -291,7 +291,7 @@ class Transpose(Rule):
 
     def infer(self, x: Spec, order: Spec) -> Spec:
         if order.value is None:
-            return x.shaped(None if x.shape is None else [None] * len(x.shape))
+            return x.same_rank()
         dims = x.dims(order.value.size)
         axes = [axis_in(axis, len(dims)) for axis in ints(order.value)]
         if len(set(axes)) != len(axes):

@@ -20,7 +20,7 @@ class Slice(Rule):
     def infer(self, x: Spec, begin: Spec, size: Spec) -> Spec:
         counts = size.entries
         if counts is None:
-            return x.shaped(None if x.shape is None else [None] * len(x.shape))
+            return x.same_rank()
         starts = begin.entries or [None] * len(counts)
         return x.shaped(self.length(*parts) for parts in zip(x.dims(len(counts)), starts, counts, strict=True))
 
@@ -173,7 +173,7 @@ class Pad(Rule):
         if paddings.dims(2)[1] not in (2, None):
             raise ValueError(f"paddings need two widths for each axis, but have shape {shown(paddings.shape)}")
         if widths is None:
-            return x.shaped(None if x.shape is None else [None] * len(x.shape))
+            return x.same_rank()
         parts = zip(x.dims(len(widths) // 2), widths[::2], widths[1::2], strict=True)
         return x.shaped(None if None in part else sum(filter(None, part)) for part in parts)
 
@@ -211,7 +211,7 @@ class MirrorPadGrad(Rule):
     mode: str
 
     def infer(self, upstream: Spec, paddings: Spec) -> Spec:
-        return upstream.shaped(None if upstream.shape is None else [None] * len(upstream.shape))
+        return upstream.same_rank()
 
     def compute(self, xp: ArrayModule, upstream: Array, paddings: Array) -> Array:
         for axis, pair in enumerate(_widths(paddings)):
@@ -230,7 +230,7 @@ class SpaceAndBatch(Rule):
     takes = "input:T block_shape:Tblock_shape paddings:Tpaddings"
 
     def infer(self, x: Spec, blocks: Spec, paddings: Spec) -> Spec:
-        return x.shaped(None if x.shape is None else [None] * len(x.shape))
+        return x.same_rank()
 
     def compute(self, xp: ArrayModule, x: Array, block_shape: Array, paddings: Array) -> Array:
         blocks, widths = ints(block_shape), _widths(paddings)

@@ -45,10 +45,6 @@ def is_known(entries: Dims | None) -> bool:
     return entries is not None and None not in entries
 
 
-def same_rank(x: Spec) -> Spec:
-    return x.shaped(None if x.shape is None else [None] * len(x.shape))
-
-
 def dtype_of(code: int) -> np.dtype[Any]:
     import onnx
 

@@ -6,7 +6,7 @@ from flowscope.kernels import maths
 
 from ...specs import ABSENT, INT64, Spec, axis_in
 from ...table import Array, ArrayModule
-from .base import OnnxRule, foreseen, is_known, listed, onnx_op, same_rank
+from .base import OnnxRule, foreseen, is_known, listed, onnx_op
 
 
 @onnx_op("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd")
@@ -21,7 +21,7 @@ class Reduce(OnnxRule):
     def infer(self, x: Spec, given: Spec = ABSENT) -> Spec:
         axes = foreseen(given, self.axes)
         if x.shape is None or not is_known(axes):
-            return same_rank(x) if self.keepdims else x.shaped(None)
+            return x.same_rank() if self.keepdims else x.shaped(None)
         gone = self.reduced(len(x.shape), axes)
         return x.shaped(1 if i in gone else dim for i, dim in enumerate(x.shape) if self.keepdims or i not in gone)
 

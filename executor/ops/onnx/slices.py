@@ -11,7 +11,7 @@ from ...specs import ABSENT, INT64, Spec, axis_in
 from ...table import Array, ArrayModule
 from ..gathers import Gather as TensorFlowGather
 from ..joins import ConcatV2, length_along, resized
-from .base import OnnxRule, foreseen, is_known, listed, onnx_op, same_rank
+from .base import OnnxRule, foreseen, is_known, listed, onnx_op
 
 
 def _cut(start: int, end: int, step: int, dim: int) -> slice:
@@ -33,7 +33,7 @@ class Slice(OnnxRule):
     def infer(self, x: Spec, *given: Spec) -> Spec:
         found = list(map(foreseen, (*given, *[ABSENT] * 4), (self.starts, self.ends, self.axes, ())))
         if x.shape is None or None in found or not is_known(found[2]):
-            return same_rank(x)
+            return x.same_rank()
         dims = list(x.shape)
         for axis, (start, end, step) in self.cuts(len(dims), *found).items():
             dim = dims[axis]
@@ -96,7 +96,7 @@ class Pad(OnnxRule):
     def infer(self, x: Spec, given: Spec = ABSENT, value: Spec = ABSENT, chosen: Spec = ABSENT) -> Spec:
         pads, axes = foreseen(given, self.pads), foreseen(chosen, ())
         if x.shape is None or not is_known(pads) or not is_known(axes):
-            return same_rank(x)
+            return x.same_rank()
         pairs = zip(x.shape, self.widths(len(x.shape), pads, axes), strict=True)
         return x.shaped(None if dim is None else dim + sum(pair) for dim, pair in pairs)
 

@@ -19,7 +19,7 @@ from flowscope.kernels.windows import Window, same_padding
 from ...specs import ABSENT, INT64, Dims, Spec, axis_in, ints, product
 from ...table import Array, ArrayModule
 from ..matrices import MULTIPLY_ADDS_PER_NANOSECOND
-from .base import OnnxRule, onnx_op, same_rank
+from .base import OnnxRule, onnx_op
 
 if TYPE_CHECKING:
     from ...running.planner import Site
@@ -46,7 +46,7 @@ class Windowed(OnnxRule):
 
     def slid(self, x: Spec, size: Dims | None, channels: int | None) -> Spec:
         if x.shape is None or size is None:
-            return same_rank(x)
+            return x.same_rank()
         image = [dim or 0 for dim in x.shape[2:]]
         if None in (*x.shape[2:], *size):
             return x.shaped((x.shape[0], channels, *[None] * len(image)))
@@ -95,7 +95,7 @@ class ConvTranspose(Conv):
     output_shape: tuple[int, ...] = ()
 
     def infer(self, x: Spec, weights: Spec, bias: Spec = ABSENT) -> Spec:
-        return same_rank(x)
+        return x.same_rank()
 
     def slide(self, xp: ArrayModule, x: Array, weights: Array) -> Array:
         window, image, pads = self.stated(weights.shape[:-2]), [], []
@@ -203,7 +203,7 @@ class Resize(OnnxRule):
         return rule.opset >= 7 and is_plain and rule.coordinate_transformation_mode in _PLACINGS
 
     def infer(self, x: Spec, *given: Spec) -> Spec:
-        return same_rank(x)
+        return x.same_rank()
 
     def compute(self, xp: ArrayModule, x: Array, roi: Array = None, scales: Array = None, sizes: Array = None) -> Array:
         axes, dtype = [axis_in(axis, x.ndim) for axis in self.axes or range(x.ndim)], x.dtype
