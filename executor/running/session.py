@@ -12,6 +12,7 @@ from .. import nests
 from ..building.graph import Graph, get_default_graph
 from ..building.tensor import sessions
 from ..errors import DTypeError, SessionError
+from ..summary import graph_def_of
 from .names import Built, Loaded
 from .planner import State
 from .request import Request
@@ -45,7 +46,7 @@ class Session:
     @property
     def graph_def(self) -> Any:
         """The graph as a `GraphDef` message."""
-        return self.graph.as_graph_def() if isinstance(self.graph, Graph) else model.to_graphdef(self.graph)
+        return self.graph.as_graph_def() if isinstance(self.graph, Graph) else graph_def_of(self.graph)
 
     def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
         """Compute tensors and run ops, given as such or by name, in lists, tuples and dicts at any depth.

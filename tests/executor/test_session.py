@@ -343,3 +343,7 @@ def test_a_tensor_inside_a_loop_is_named_if_fetched_or_fed(session):
             session.run(*arguments)
     with pytest.raises(tf.errors.InvalidArgumentError, match="inside a loop"):
         tf.Session(fs.load(session.graph)).run("while/next:0")
+
+
+def test_a_loaded_graphs_graph_def_is_a_message(cifar):
+    assert [node.name for node in tf.Session(cifar).graph_def.node] == [op.name for op in cifar.ops]
