@@ -21,7 +21,7 @@ lint: $(VENV)/.lint
 	MYPYPATH=build/typed $(BIN)/mypy -p flowscope
 
 golden: $(VENV)/.test
-	$(BIN)/pytest tests/golden --update-golden
+	$(BIN)/pytest tests/golden --flowscope-update
 
 figures: $(VENV)/.core
 	$(BIN)/flowscope draw --example cifar10 --expand conv1 --legend -o figures/cifar10.svg

@@ -12,49 +12,74 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .colours import Overlay
     from .diagram import Diagram, draw
     from .examples import example
     from .graph import FlowscopeError, FlowscopeWarning, Graph
     from .layout import Scene
     from .loading import load
     from .logs import Logs, read_logs
-    from .summary import Info, info
+    from .reports.diff import Diff, diff
+    from .reports.focus import Focus, focus
+    from .reports.info import Info, info
+    from .reports.nan import Fault, first_nan
+    from .reports.profile import Profile, profile, read_profile
     from .viewer import explore
 
 __version__ = "0.1.0"
 __all__ = [
     "Diagram",
+    "Diff",
+    "Fault",
     "FlowscopeError",
     "FlowscopeWarning",
+    "Focus",
     "Graph",
     "Info",
     "Logs",
+    "Overlay",
+    "Profile",
     "Scene",
+    "diff",
     "draw",
     "example",
     "explore",
+    "first_nan",
+    "focus",
     "info",
     "load",
+    "profile",
     "read_logs",
+    "read_profile",
 ]
 
 # Names load on first use, so that `import flowscope` and `flowscope --help` do not wait for NumPy.
 _HOMES = {
     "Diagram": "diagram",
+    "Diff": "reports.diff",
+    "Fault": "reports.nan",
     "FlowscopeError": "graph",
     "FlowscopeWarning": "graph",
+    "Focus": "reports.focus",
     "Graph": "graph",
-    "Info": "summary",
+    "Info": "reports.info",
     "Logs": "logs",
+    "Overlay": "colours",
+    "Profile": "reports.profile",
     "Scene": "layout",
+    "diff": "reports.diff",
     "draw": "diagram",
     "example": "examples",
     "explore": "viewer",
-    "info": "summary",
+    "first_nan": "reports.nan",
+    "focus": "reports.focus",
+    "info": "reports.info",
     "load": "loading",
+    "profile": "reports.profile",
     "read_logs": "logs",
+    "read_profile": "reports.profile",
 }
-_SUBPACKAGES = ("executor", "graph", "layout", "render")
+_SUBPACKAGES = ("executor", "graph", "layout", "render", "testing")
 
 if not TYPE_CHECKING:
 

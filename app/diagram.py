@@ -3,26 +3,30 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import render
-from .graph import OptionError
+from .colours import Colours, Overlay, Overlays, own_overlay
+from .graph import FlowscopeWarning, Graph, OptionError
 from .graph.formats.generic import networkx_to_igraph
 from .layout import ExtractOptions, Hierarchy, Options, PlaceOptions, Scene
-from .layout.opening import Depth, collapsed, expanded, ids_of, open_to_depth
+from .layout.opening import Depth, collapsed, expanded, ids_of, open_to_depth, revealing
 from .layout.pipeline import STAGES, organise, set_aside
 from .layout.scene import Flow
 from .layout.stages.grouping import Regroup
 from .layout.stages.placing import EngineName, Placer
 from .layout.stages.series import ungroup as ungroup_series
 from .layout.tree import ROOT
-from .loading import load
+from .loading import holds_events, load
 from .progress import long_work
 from .render import files
-from .render.colouring import colouring
+from .render.colouring import BY_OP
 from .render.files import output_suffix
 from .render.networks import to_networkx
 from .render.palette import ColorMode
@@ -33,6 +37,20 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SUFFIXES = (*files.SUFFIXES, ".html")
+_MOST_REVEALED = 1500  # nodes
+
+
+class Subject(NamedTuple):
+    """A graph with what an analysis has found, as `draw` takes it. `color` is the mode to start with.
+
+    `revealed` ops and groups are brought into view, and `spared` constants and log ops are drawn as ops.
+    """
+
+    graph: Graph
+    overlays: Overlays = MappingProxyType({})
+    color: ColorMode = "structure"
+    revealed: Iterable[str] = ()
+    spared: frozenset[str] = frozenset()
 
 
 def draw(
@@ -43,13 +61,13 @@ def draw(
     engine: EngineName | None = None,
     flow: Flow | None = None,
     without: Iterable[str] = (),
-    color: ColorMode | None = None,
+    color: ColorMode | Mapping[str, Any] | Overlay | None = None,
     seed: int | None = None,
     aside: Iterable[str] = (),
     keep: Iterable[str] = (),
     ungroup: Iterable[str] = (),
     view: Mapping[str, Any] | str | os.PathLike[str] | None = None,
-    legend: bool = False,
+    legend: bool | None = None,
     regroup: Regroup | None = None,
     select: str | None = None,
     example_inputs: Any = None,
@@ -64,12 +82,13 @@ def draw(
         engine: `"force"` (the default), `"free"` for unconstrained forces, or `"dot"` for Graphviz.
         flow: the direction in which data flows: `"up"` (the default), `"down"` or `"right"`.
         without: stages to skip, of `strip`, `group`, `infer`, `templates`, `series` and `extract`.
-        color: `"structure"` (the default) gives identical groups one colour. Also `"device"`, `"op_type"`, `"none"`.
+        color: `"structure"` (the default) gives identical groups one colour. Also `"device"`, `"op_type"`,
+            `"parameters"`, `"flops"`, `"memory"`, `"time"`, `"none"`, or values of your own: a mapping or an `Overlay`.
         seed: another than 0 may give another left-to-right order.
         aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
         ungroup: ids of series whose members are to stand by themselves.
         view: a `Diagram.view`, or a file that the viewer saved. Other arguments add to it or override it.
-        legend: explain the marks below the picture.
+        legend: explain the marks below the picture. By default only colours that stand for values are explained.
         regroup: scopes of your own: a function from an `Op` to a path or None, or regular expressions with paths.
         select, example_inputs: as for `load`.
         previous: a diagram of an earlier version of the graph. The nodes that survive keep their order.
@@ -84,15 +103,25 @@ def draw(
         raise OptionError(f"options must be a flowscope.layout.Options, not a {type(options).__name__}")
     aside, keep = _listed(options.extract.aside) + _listed(aside), _listed(options.extract.keep) + _listed(keep)
     asked = View(_listed(expand), aside, keep, _listed(ungroup), _listed(without))
-    settings: dict[str, Any] = {"color": color, "engine": engine, "flow": flow, "seed": seed}
+    own = Overlay(color) if isinstance(color, Mapping) else color if isinstance(color, Overlay) else None
+    settings: dict[str, Any] = {"color": "custom" if own else color, "engine": engine, "flow": flow, "seed": seed}
     saved = View() if view is None else View.read(view)
     saved = replace(saved, **{name: value for name, value in settings.items() if value is not None})
     grouping = options.group if regroup is None else replace(options.group, regroup=regroup)
     with long_work("read", *STAGES, "place") as starting:
-        loaded = load(graph, select=select, example_inputs=example_inputs)
-        grouped = organise(loaded, replace(options, group=grouping), saved.plus(asked).without, starting)
+        subject = _subject(graph, settings["color"] == "time", select, example_inputs)
+        stripping = replace(options.strip, spare=subject.spared.union(options.strip.spare))
+        stages = replace(options, strip=stripping, group=grouping)
+        grouped = organise(subject.graph, stages, saved.plus(asked).without, starting)
         starting("extract")
-        source = Source(grouped, options.extract, legend)
+        overlays = {**subject.overlays, **({"custom": own_overlay(own, grouped.tree)} if own else {})}
+        source = Source(grouped, options.extract, legend, Colours(grouped.tree.stripped.graph, overlays))
+        if color is None and (view is None or saved.color not in source.colours.modes):
+            if view is not None:
+                lost = f"the view's colours, {saved.color!r}, need values that it does not hold"
+                warnings.warn(lost, FlowscopeWarning, stacklevel=2)
+            saved = replace(saved, color=subject.color)
+        source.colours.check(saved.color)
         wanted = saved.fitted(grouped.tree).plus(asked)
         placer = source.placer(wanted, previous._placer if previous else None)
         opened = open_to_depth(placer.hierarchy, depth)
@@ -100,7 +129,19 @@ def draw(
         opened = expanded(
             placer.tree, frozenset([ROOT]) if view is not None and depth == 1 else opened, wanted.expanded
         )
+        if view is None and subject.revealed:
+            opened = revealing(placer.tree, opened, subject.revealed, _MOST_REVEALED)
         return Diagram(source, wanted, placer, opened)
+
+
+def _subject(graph: Any, needs_times: bool, select: str | None, example_inputs: Any) -> Subject:
+    if isinstance(graph, Subject):
+        return graph
+    if needs_times and isinstance(graph, str | os.PathLike) and holds_events(Path(graph)):
+        from .reports.profile import read_profile
+
+        return read_profile(graph, select=select)._subject()
+    return Subject(load(graph, select=select, example_inputs=example_inputs))
 
 
 def _listed(names: Iterable[str]) -> tuple[str, ...]:
@@ -113,7 +154,8 @@ class Source(NamedTuple):
 
     grouped: Hierarchy
     rules: ExtractOptions
-    legend: bool
+    legend: bool | None
+    colours: Colours
 
     def placer(self, view: View, previous: Placer | None = None) -> Placer:
         rules = replace(self.rules, aside=view.aside, keep=view.keep)
@@ -131,7 +173,9 @@ class Diagram:
 
     @property
     def _style(self) -> render.Style:
-        return render.Style(self._view.color, self._source.legend, colouring(self._placer.tree, self._view.color))
+        mode, legend = self._view.color, self._source.legend
+        is_explained = bool(legend) if mode in BY_OP else legend
+        return render.Style(mode, is_explained, self._source.colours.of(self._placer.tree, mode))
 
     @property
     def view(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any
 
 from .graph import Graph, OptionError
@@ -30,3 +31,10 @@ def load(source: Any, *, select: str | None = None, example_inputs: Any = None) 
         return source
     with long_work("read"):
         return read(source, select) if is_path else from_object(source, example_inputs)
+
+
+def holds_events(path: Path) -> bool:
+    """If the path cannot be read, loading it as a model says why."""
+    from .graph.logs.runs import is_event_file
+
+    return not any(path.glob("saved_model.*")) if os.path.isdir(path) else is_event_file(path)  # noqa: PTH112

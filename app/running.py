@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import logging
 import zipfile
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .executor import Session
-from .executor.errors import FailedPreconditionError
-from .graph import Graph, Op, OptionError, ReadError, Role
+from .executor.errors import FailedPreconditionError, NumericsError
+from .executor.running.watching import measure
+from .graph import Graph, OptionError, ReadError, Role
+from .graph.analysis.chores import is_left_over
 from .graph.files import whole_file
 from .graph.roles import is_input, is_variable
+from .reports.profile import Profile, profile
+from .reports.report import plain
+from .shapes import Shapes
+from .trials import USUAL_INITIALIZER, default_fetches, initializers, random_feeds, randomise_variables
 
 _log = logging.getLogger("flowscope")
 
-_USUAL_INITIALIZER = "init"
 _MOST_SHOWN = 8
 
 
@@ -40,44 +46,77 @@ def read_feeds(listed: Sequence[str]) -> dict[str, Any]:
     return feeds
 
 
-def outputs_of(graph: Graph) -> list[str]:
+def outputs_of(graph: Graph, may_guess: bool = False) -> list[str]:
     """The outputs that a model declares, or in a frozen graph the ops that nothing reads."""
     if graph.tensors:
         names = {source: name for name, source in graph.tensors.items()}
         return [names[source] for source in graph.results if source in names]
     if any(is_variable(op.dialect, op.type) for op in graph.ops):
+        if may_guess:
+            return default_fetches(graph)
         raise OptionError("a graph with variables has no plain outputs; say what to compute with --fetch")
     read = {name for op in graph.ops for name in (*op.controls, *(source.op for source in op.inputs if source))}
     ends = [op for op in graph.ops if op.name not in read and op.role is Role.OPERATION]
-    return [op.name for op in ends if not is_input(op.dialect, op.type) and not _is_left_over(op, graph)]
+    return [op.name for op in ends if not is_input(op.dialect, op.type) and not is_left_over(op, graph)]
 
 
-def _is_left_over(op: Op, graph: Graph) -> bool:
-    """Building a cond or a loop leaves ends that are no result, and may have no value."""
-    read = [graph[source.op].type for source in op.inputs if source and source.op in graph]
-    return "Switch" in read or op.type in ("NoOp", "Switch")
+class Watching(NamedTuple):
+    """What else a run does. `random` has the shapes and the batch of made-up inputs. `profiled` gets the profile."""
+
+    random: tuple[Shapes | None, int | None] | None = None
+    check: Any = False
+    profiled: Callable[[Profile], None] | None = None
 
 
 def run(
-    graph: Graph, feeds: Mapping[str, Any], fetches: Sequence[str], init: Sequence[str], train: str | None, steps: int
+    graph: Graph,
+    feeds: Mapping[str, Any],
+    fetches: Sequence[str],
+    init: Sequence[str],
+    train: str | None,
+    steps: int,
+    watching: Watching = Watching(),
 ) -> dict[str, Any]:
     """Initialise, train, and return the fetches that have a value. An op's name stands for its first output."""
     tensors = {name: f"{name}:0" if name in graph and name not in graph.tensors else name for name in fetches}
-    if not init and _USUAL_INITIALIZER in graph and any(is_variable(op.dialect, op.type) for op in graph.ops):
-        _log.warning("the variables start from their initial values, by the op %r", _USUAL_INITIALIZER)
-        init = [_USUAL_INITIALIZER]
+    step = [tensors, [train] if train else []]
+    if watching.random:
+        feeds = random_feeds(Session(graph), feeds, [step, list(init)], *watching.random)
+    if not init and USUAL_INITIALIZER in graph and any(is_variable(op.dialect, op.type) for op in graph.ops):
+        _log.warning("the variables start from their initial values, by the op %r", USUAL_INITIALIZER)
+        init = [USUAL_INITIALIZER]
     if train:  # a fault in the fetches should not wait for the end of training. It shows before unset variables do.
         with Session(graph) as trial, suppress(FailedPreconditionError):
             trial.run(tensors, feeds)
     with Session(graph) as session:
         try:
-            for name in init:
-                session.run(name, feeds)
-            for _ in range(steps if train else 0):
-                session.run(train, feeds)
-            return {name: value for name, value in session.run(tensors, feeds).items() if value is not None}
+            run = partial(session.run, feed_dict=feeds, check_numerics=watching.check)
+            for name in init or (initializers(graph) if watching.random else ()):
+                run(name)
+            if watching.random:
+                randomise_variables(session, step, feeds)
+            for count in range(steps if train else 0):
+                with _in_step(count + 1):
+                    run(train)
+            values = {name: value for name, value in run(tensors).items() if value is not None}
+            if watching.profiled:
+                watching.profiled(profile(session, feeds, step))
+            return values
         except FailedPreconditionError as error:
             raise FailedPreconditionError(f"{error}, with --init") from error
+
+
+@contextmanager
+def _in_step(count: int) -> Iterator[None]:
+    try:
+        yield
+    except NumericsError:
+        _log.warning("training stopped in step %d", count)
+        raise
+
+
+def summarised(name: str, value: Any) -> Any:
+    return plain(measure(_storable(name, value)))
 
 
 def described(name: str, value: Any) -> str:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from flowscope.graph import FlowscopeError
+from collections.abc import Sequence
+
+from flowscope.graph import FlowscopeError, Graph
+from flowscope.graph.measurements import Measured
 
 __all__ = [
     "BuildError",
@@ -12,6 +15,7 @@ __all__ = [
     "InvalidArgumentError",
     "NoGradientError",
     "NotFoundError",
+    "NumericsError",
     "OpError",
     "SessionError",
     "UnimplementedError",
@@ -44,6 +48,23 @@ class OpError(FlowscopeError):
 
 class InvalidArgumentError(OpError, ValueError):
     """A feed is missing or does not fit, or an op cannot work on the values that it was given."""
+
+
+class NumericsError(InvalidArgumentError):
+    """A run with `check_numerics` met a NaN or an Inf. `flowscope.first_nan(error)` draws where."""
+
+    def __init__(
+        self, op: str, op_type: str, output: Measured, inputs: Sequence[tuple[str, Measured]], graph: Graph
+    ) -> None:
+        self.op, self.op_type, self.output, self.inputs, self._graph = op, op_type, output, tuple(inputs), graph
+        read = "; ".join(f"{name!r} is {found}" for name, found in inputs[:4])
+        kind = "NaN" if output.nans else "Inf"
+        super().__init__(
+            f"the first {kind} is in {op!r} ({op_type}), which is {output}" + (read and f"; its input {read}")
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return InvalidArgumentError, (str(self),)  # a graph cannot be pickled
 
 
 class FailedPreconditionError(OpError):

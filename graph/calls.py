@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .errors import GraphError, LimitError
 from .limits import MAX_OPS, MAX_SCOPE_DEPTH
-from .model import Graph, Op, Source
+from .model import Graph, Inlined, Op, Source
 from .names import Namer
 from .roles import TENSORFLOW
 from .values import FunctionRef
@@ -87,11 +87,12 @@ def inline(graph: Graph) -> Graph:
         GraphError: if a function calls itself.
         LimitError: if the copies would be too many or too deep.
     """
-    if not any(True for op in graph.ops for _ in bodies(op, graph.functions)):
+    if graph.calls or not any(True for op in graph.ops for _ in bodies(op, graph.functions)):
         return graph
     _check_inlined_size(graph)
     namer = Namer(graph.index)
     done: list[Op] = []
+    calls: dict[str, Inlined] = {}
     pending = [(_Frame(graph, {}, (), None, {}), iter(graph.ops), dict[str, Source | None]())]
     while pending:
         frame, ops, arguments = pending[-1]
@@ -107,6 +108,7 @@ def inline(graph: Graph) -> Graph:
         kind = op.dialect.framework, op.type
         passed = inputs[1:] if kind in _SELECTING else inputs[:]
         called = list(bodies(op, graph.functions))
+        copies = []
         for attribute, body in called:
             names = {inner.name: namer.claim(f"{name}/{inner.name.lstrip('/')}") for inner in body.ops}
             given = dict(zip(body.parameters, passed, strict=False))
@@ -116,9 +118,12 @@ def inline(graph: Graph) -> Graph:
             copy = _Frame(body, names, (*path, attribute) if len(called) > 1 else path, frame, direct)
             inputs += map(copy.resolve, body.results)
             pending.append((copy, iter(body.ops), given))
+            copies.append((body, {inner: new for inner, new in names.items() if inner not in direct}))
+        if copies:
+            calls[name] = Inlined(len(op.inputs), tuple(copies))
         controls = tuple(frame.names.get(control, control) for control in op.controls)
         done.append(op._replace(name=name, inputs=tuple(inputs), controls=controls, path=path))
-    return Graph(tuple(done), graph.name, graph.parameters, graph.results)
+    return Graph(tuple(done), graph.name, graph.parameters, graph.results, tensors=graph.tensors, calls=calls)
 
 
 def _check_inlined_size(graph: Graph) -> None:

@@ -77,6 +77,13 @@ class Counts(NamedTuple):
     control_edges: int | None
 
 
+class Inlined(NamedTuple):
+    """A call whose bodies were copied in: how many inputs are its own, and each body with its ops' new names."""
+
+    operands: int
+    bodies: tuple[tuple[Graph, Mapping[str, str]], ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
     """An immutable dataflow graph: a whole model, a function body or a subgraph.
@@ -87,6 +94,7 @@ class Graph:
     `choices` name all the graphs of a source that can have several. `stated` is set where the ops are not one for
     one the file's nodes. `tensors` are the outputs that have names of their own, as ONNX's values do.
     `defaults` are the attributes that a function has where its caller gives none.
+    `calls` are the ops whose bodies `inline` has copied in.
     """
 
     ops: tuple[Op, ...]
@@ -99,6 +107,7 @@ class Graph:
     stated: Counts | None = None
     tensors: Mapping[str, Source] = field(default_factory=dict)
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    calls: Mapping[str, Inlined] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ops", tuple(self.ops))
@@ -128,6 +137,18 @@ class Graph:
         controls = sum(len(op.controls) for op in ops)
         edges = controls + sum(len(op.inputs) - op.inputs.count(None) for op in ops)
         return Counts(len(ops), edges, controls if controls or any(op.dialect == TENSORFLOW for op in ops) else None)
+
+    def op_named(self, name: str) -> str | None:
+        """The op that has this name, or that gives the tensor that has it."""
+        if not isinstance(name, str):
+            return None
+        head, _, port = name.rpartition(":")
+        giver = self.tensors[name].op if name in self.tensors else head if port.isdecimal() else None
+        return next((found for found in (name, giver) if found in self), None)
+
+    def spec(self, source: Source | None) -> TensorSpec:
+        """What is known of the tensor that an op reads."""
+        return self[source.op].output(source.port) if source and not source.outer and source.op in self else _UNKNOWN
 
     def to_networkx(self) -> Any:
         """A `MultiDiGraph` by op name.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import Enum
 from functools import cache
 from typing import NamedTuple
@@ -21,6 +22,11 @@ TORCH = Dialect("torch")
 GENERIC = Dialect("generic")
 BOUNDARY = Dialect("flowscope")
 """Ops that stand for what a file declares outside its node list: `Input`, `Output` and `Initializer`."""
+
+IS_PARAMETER = "is_parameter"
+"""The attribute of a PyTorch `Initializer` that tells a parameter from a buffer or a constant."""
+WEIGHT_COUNT = "_weight_count"
+"""The attribute in which a layer of a live Keras model has the number of its weights."""
 
 
 class Role(Enum):
@@ -58,6 +64,11 @@ TF_UPDATES = TF_ASSIGNS | _words(
     "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp CountUpTo ResourceCountUpTo"
 )
 _TF_SCATTERS = _words("Add Div Max Min Mul Sub Update NdAdd NdMax NdMin NdSub NdUpdate")
+_LOOPS = {"tensorflow": _words("While StatelessWhile LoopCond"), "onnx": _words("Loop Scan"), "torch": {"while_loop"}}
+_TF_EFFECTS = re.compile(
+    r"^(NoOp|Assert|Print(V2)?|Save(V2|Slices)?|MergeV2Checkpoints|WriteFile|MakeIterator|Queue(Enqueue|Close).*"
+    r"|InitializeTable.*|LookupTable(Import|Insert|Remove).*|StackPush.*|.*SummaryWriter|_Retval|_Send)$"
+)
 
 # How many leading operands each optimiser changes in place: the variable, then its slots.
 _OPTIMISER_STATE = {
@@ -103,3 +114,17 @@ def is_variable(dialect: Dialect, op_type: str) -> bool:
 def closes_loop(dialect: Dialect, op_type: str) -> bool:
     """Whether the op's output goes back to the start of a loop."""
     return dialect == TENSORFLOW and op_type in TF_LOOP_RETURNS
+
+
+@cache
+def has_effect(dialect: Dialect, op_type: str) -> bool:
+    """Whether running the op does something beside giving its outputs."""
+    if dialect == TORCH:
+        return op_type.endswith("_") or "assert" in op_type or "constrain" in op_type
+    is_listed = dialect == TENSORFLOW and _TF_EFFECTS.search(op_type) is not None
+    return is_listed or role_of(dialect, op_type) is Role.LOG or mutated_operands(dialect, op_type) > 0
+
+
+def repeats(dialect: Dialect, op_type: str) -> bool:
+    """Whether the op runs others again and again."""
+    return op_type in _LOOPS.get(dialect.framework, ())

@@ -25,9 +25,27 @@ class TensorSpec:
     shape: Dims | None = None
 
     @property
+    def sizes(self) -> tuple[int | None, ...] | None:
+        """The shape, with None for a dimension that has only a name."""
+        return None if self.shape is None else tuple(dim if isinstance(dim, int) else None for dim in self.shape)
+
+    @property
+    def elements(self) -> int | None:
+        """The number of elements, or None unless every dimension is known."""
+        return self.size if self.shape is not None and all(isinstance(dim, int) for dim in self.shape) else None
+
+    @property
     def size(self) -> int:
         """The number of elements, counting whatever is unknown as 1."""
         return math.prod(dim for dim in self.shape or () if isinstance(dim, int))
+
+
+def is_floating(dtype: str | None) -> bool:
+    return dtype is not None and dtype.startswith(("float", "bfloat", "complex"))
+
+
+def described(spec: TensorSpec) -> str:
+    return " ".join(filter(None, [spec.dtype, None if spec.shape is None else shown(spec.shape)]))
 
 
 @dataclass(frozen=True, slots=True)

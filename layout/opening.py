@@ -51,6 +51,23 @@ def expanded(tree: Tree, opened: frozenset[int], ids: Iterable[str]) -> frozense
     return frozenset(more)
 
 
+def revealing(tree: Tree, opened: frozenset[int], names: Iterable[str], most: int) -> frozenset[int]:
+    """Also open the way to these ops and nodes, outermost groups first, for as long as at most `most` nodes show."""
+    index = tree.stripped.graph.index
+    nodes = (
+        tree.node_of[index[name]] if name in index else tree.find(name)
+        for name in names
+        if name in index or name in tree
+    )
+    wanted = expanded(tree, opened, (tree.nodes[node].id for node in set(nodes) if node != ROOT)) - opened
+    more, room = set(opened), most - sum(len(tree.nodes[group].children) for group in opened)
+    for group in sorted(wanted, key=lambda group: (tree.depth[group], group)):
+        if tree.parent[group] in more and len(tree.nodes[group].children) <= room:
+            more.add(group)
+            room -= len(tree.nodes[group].children)
+    return frozenset(more)
+
+
 def collapsed(tree: Tree, opened: frozenset[int], node_id: str) -> frozenset[int]:
     """Close a node and all within it."""
     node = tree.find(node_id)

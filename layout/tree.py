@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -102,6 +102,20 @@ class Tree:
         """Sum a per-node value over each node's subtree."""
         running = np.concatenate([[0], np.cumsum(values)])
         return np.asarray(running[self.end] - running[:-1])
+
+    def rolled(self, values: np.typing.NDArray[Any], how: np.ufunc) -> np.typing.NDArray[Any]:
+        """Reduce a per-node value of any dtype over each node's subtree."""
+        spans = np.column_stack([np.arange(len(self.nodes)), self.end]).ravel()
+        return how.reduceat(np.append(values, values[:1]), spans)[::2]
+
+    @cached_property
+    def node_of(self) -> Ints:
+        """For each op its node, or that of the first op that has it as an icon, or else the root."""
+        found = np.zeros(len(self.stripped.graph) + 1, dtype=np.int64)  # groups write to the spare last entry
+        found[self.op] = np.arange(len(self.nodes))
+        for host, guests in sorted([*self.stripped.constants.items(), *self.stripped.logs.items()], reverse=True):
+            found[list(guests)] = found[host]
+        return found[:-1]
 
     def count(self, test: Callable[[Dialect, str], bool]) -> Ints:
         """For each node, how many of its ops have a dialect and type that pass the test."""

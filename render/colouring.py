@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from types import MappingProxyType
 from typing import NamedTuple
@@ -18,6 +18,8 @@ from . import palette
 
 Key = tuple[tuple[str, str], ...]
 """Each colour's meaning, and the colour."""
+Stroke = tuple[str, str, str]
+"""Two ops, and the colour of the edge between them. A bundle has that of the first of its edges to be listed."""
 
 BY_OP: dict[str, Callable[[Op], str]] = {"device": lambda op: op.device or "no device", "op_type": lambda op: op.type}
 _MOST_COLOURS = 3 * len(palette.TEMPLATES)
@@ -26,6 +28,11 @@ _MOST_COLOURS = 3 * len(palette.TEMPLATES)
 class Colouring(NamedTuple):
     key: Key = ()
     fills: Mapping[str, str] = MappingProxyType({})  # by node id
+    title: str = ""
+    notes: Mapping[str, str] = MappingProxyType({})  # each node's value as text
+    strokes: Sequence[Stroke] = ()
+    lines: Key = ()  # what the strokes mean, where the key does not say
+    scale: int = 0  # how many of the key's first entries form a scale, which is shown whole
 
 
 def colouring(tree: Tree, mode: str) -> Colouring | None:

@@ -13,7 +13,7 @@ from flowscope.layout.scene import EDGE_NAMES
 from flowscope.layout.text import fit, text_width
 
 from . import palette
-from .colouring import Key
+from .colouring import Colouring
 from .edges import Look, edge_shapes, look_of
 from .nodes import MIDLINE, closed_shapes, glyph, template_of
 from .shapes import Element, Line, Paint, Picture, Rect, Shape, Text
@@ -21,6 +21,7 @@ from .shapes import Element, Line, Paint, Picture, Rect, Shape, Text
 _SIZE = 8.0
 _SAMPLE, _ROW, _GAP = 26.0, 20.0, 16.0
 _NARROWEST = 330.0
+_STEP = 42.0  # of a scale
 _BLANK = SceneNode("", "op", "", None, 0, 0, _SAMPLE, 12, False, False, None, ())
 _ICONS: dict[Any, str] = {"constant": "constant", "log": "log op", "proxy": "proxy for a node drawn elsewhere"}
 _EDGES: dict[Look, str] = {
@@ -32,18 +33,28 @@ _EDGES: dict[Look, str] = {
 
 
 def with_legend(
-    picture: Picture, scene: Scene, coloured: bool, key: Key = (), narrowest: float = _NARROWEST
+    picture: Picture,
+    scene: Scene | None,
+    coloured: bool,
+    colouring: Colouring = Colouring(),
+    narrowest: float = _NARROWEST,
 ) -> Picture:
-    """Add the legend below the picture. `key` says what further colours stand for."""
+    """Add the legend below the picture. Without a scene it explains only the colours."""
     width = max(picture.width, narrowest)
     shapes: list[Shape] = [
         Line(np.array([(MARGIN, picture.height), (width - MARGIN, picture.height)]), Paint(None, palette.RULE, 0.6))
     ]
     x, y = MARGIN, picture.height + _ROW * 0.75
-    for text, sample in (
-        *((fit(label, _SIZE, _NARROWEST / 2)[0], Paint(fill, palette.OUTLINE)) for label, fill in key),
-        *_entries(scene, coloured),
-    ):
+    if colouring.title:
+        title = fit(colouring.title, _SIZE + 1, width - 2 * MARGIN)[0]
+        shapes.append(Text(title, x, y + MIDLINE * _SIZE, _SIZE + 1, palette.INK, "start"))
+        y += _ROW * 0.9
+    key = [(fit(label, _SIZE, _NARROWEST / 2)[0], Paint(fill, palette.OUTLINE)) for label, fill in colouring.key]
+    if colouring.scale > 1:
+        shapes += _scale(key[: colouring.scale][::-1], y)
+        key, x = key[colouring.scale :], x + colouring.scale * _STEP + _GAP / 2
+    lines = [(label, Paint(None, colour, 2.0)) for label, colour in colouring.lines]
+    for text, sample in (*key, *lines, *(_entries(scene, coloured) if scene else ())):
         room = _SAMPLE + 6 + text_width(text, _SIZE)
         if x + room > width - MARGIN:
             x, y = MARGIN, y + _ROW
@@ -51,6 +62,13 @@ def with_legend(
         shapes.append(Text(text, x + _SAMPLE + 6, y + MIDLINE * _SIZE, _SIZE, palette.INK, "start"))
         x += room + _GAP
     return Picture(width, y + _ROW * 0.75, [*picture.elements, Element("legend", shapes)])
+
+
+def _scale(steps: list[tuple[str, Paint]], middle: float) -> Iterator[Shape]:
+    for place, (label, paint) in enumerate(steps):
+        left, text = MARGIN + place * _STEP, fit(label, _SIZE - 1.5, _STEP)[0]
+        yield Rect(left, middle - 7, _STEP, 14, 0, paint._replace(width=0.5))
+        yield Text(text, left + _STEP / 2, middle + MIDLINE * (_SIZE - 1.5), _SIZE - 1.5, palette.INK)
 
 
 def every_mark() -> Picture:
@@ -83,6 +101,8 @@ def _entries(scene: Scene, coloured: bool) -> Iterator[tuple[str, SceneNode | Sc
 
 
 def _sample(sample: SceneNode | SceneIcon | Look | Paint, x: float, middle: float) -> list[Shape]:
+    if isinstance(sample, Paint) and sample.fill is None:
+        return [Line(np.array([(x, middle), (x + _SAMPLE, middle)]), sample)]
     if isinstance(sample, Paint):
         return [Rect(x + _SAMPLE - 12, middle - 6, 12, 12, 2, sample)]
     if isinstance(sample, SceneNode):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 from typing import Literal
 
-ColorMode = Literal["structure", "device", "op_type", "none"]
+ColorMode = Literal["structure", "device", "op_type", "parameters", "flops", "time", "memory", "custom", "none"]
 
 PAPER = "#ffffff"
 INK = "#1c2329"
@@ -20,6 +20,17 @@ TEMPLATES = ("#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "
 _TINTS = (0.18, 0.6, 0.4)  # for each further round of the scheme
 # His "vibrant" scheme, for lines.
 RUNS = ("#0077bb", "#ee7733", "#009988", "#ee3377", "#33bbee", "#cc3311", "#888888")
+
+# From little to much. They darken evenly, and stay light enough for dark text.
+RAMP = ("#fffbd9", "#fdf0b0", "#fcdc8a", "#fbc06d", "#f9a05c", "#f47d56", "#e85d5d")
+UNKNOWN = "#b9c6d4"
+# What analyses mark. These three differ in lightness too, for those who cannot tell red from green.
+GOOD, BAD, CHANGED = "#8fdcc0", "#f4806c", "#fbe38a"
+NOTED, STRESSED, DISTANT = "#bfe0fb", "#6fb0ee", "#f0f1f3"
+
+
+def ramp(count: int) -> list[str]:
+    return [RAMP[round(step * (len(RAMP) - 1) / (count - 1))] for step in range(count)] if count > 1 else [RAMP[3]]
 
 
 @cache

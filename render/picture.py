@@ -9,10 +9,11 @@ import numpy as np
 
 from flowscope.graph.errors import OptionError, check_choice
 from flowscope.layout import Scene, SceneLabel, SceneNode
-from flowscope.layout.metrics import EDGE_TEXT, HEADING_TEXT
+from flowscope.layout.metrics import DETAIL_TEXT, EDGE_TEXT, HEADING_TEXT
+from flowscope.layout.text import fit
 
 from . import palette
-from .colouring import BY_OP, Colouring
+from .colouring import Colouring
 from .edges import edge_shapes, look_of
 from .legend import with_legend
 from .nodes import MIDLINE, closed_shapes, icon_shapes, open_shapes, template_of
@@ -21,10 +22,10 @@ from .shapes import Element, Line, Paint, Picture, Text
 
 @dataclass(frozen=True)
 class Style:
-    """What the groups' colours show, and whether a legend is drawn."""
+    """What the groups' colours show, and whether a legend is drawn. None draws just the key to the colours."""
 
     color: palette.ColorMode = "structure"
-    legend: bool = False
+    legend: bool | None = False
     _colouring: Colouring | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -32,9 +33,10 @@ class Style:
 
 
 def paint(scene: Scene, style: Style) -> Picture:
-    if style.color in BY_OP and style._colouring is None:
+    if style.color not in ("structure", "none") and style._colouring is None:
         raise OptionError(f"a scene does not tell each op's {style.color}; pass color= to flowscope.draw")
-    coloured, (key, fills) = style.color == "structure", style._colouring or Colouring()
+    coloured, colouring = style.color == "structure", style._colouring or Colouring()
+    fills, notes, strokes = colouring.fills, colouring.notes, _strokes(scene, colouring)
     nodes = {node.id: node for node in scene.nodes}
 
     def template(node: SceneNode | None) -> int | None:
@@ -51,22 +53,36 @@ def paint(scene: Scene, style: Style) -> Picture:
     for edge in sorted(scene.edges, key=lambda edge: (edge.kind != "control", edge.kind == "data")):
         ends = (("source", edge.source), ("target", edge.target))
         title = f"{edge.source} → {edge.target}" + (edge.label and f": {edge.label}")
-        elements.append(
-            Element(f"edge {edge.kind}", edge_shapes(edge.points, edge.tip, look_of(edge), edge.width), ends, title)
-        )
+        shapes = edge_shapes(edge.points, edge.tip, look_of(edge), edge.width, strokes.get((edge.source, edge.target)))
+        elements.append(Element(f"edge {edge.kind}", shapes, ends, title))
     for icon in scene.icons:
         other = nodes.get(icon.refers[0]) if icon.kind == "proxy" else None
         shapes = icon_shapes(icon, nodes[icon.host], other, template(other))
         elements.append(Element(f"icon {icon.kind}", shapes, (("host", icon.host),), ", ".join(icon.refers[:20])))
     for node in scene.nodes:
         if not node.open:
-            shapes = closed_shapes(node, template(node), fills.get(node.id))
-            elements.append(Element(node.kind, shapes, (("id", node.id),), node.id))
+            note = notes.get(node.id)
+            shown = (
+                node._replace(detail=fit(note, DETAIL_TEXT.size, node.width - 8)[0])
+                if note and node.kind != "op"
+                else node
+            )
+            shapes = closed_shapes(shown, template(node), fills.get(node.id))
+            elements.append(Element(node.kind, shapes, (("id", node.id),), f"{node.id}: {note}" if note else node.id))
     elements += map(_label, scene.labels)
     picture = Picture(scene.width, scene.height, elements)
     used = {fills.get(node.id, palette.UNIQUE) for node in scene.nodes if not node.open}
-    key = tuple(entry for entry in key if entry[1] in used)
-    return with_legend(picture, scene, coloured, key) if style.legend else picture
+    key = tuple(entry for rank, entry in enumerate(colouring.key) if rank < colouring.scale or entry[1] in used)
+    colouring = colouring._replace(key=key, lines=colouring.lines if strokes else ())
+    if style.legend or (style.legend is None and key):
+        return with_legend(picture, scene if style.legend else None, coloured, colouring)
+    return picture
+
+
+def _strokes(scene: Scene, colouring: Colouring) -> dict[tuple[str | None, str | None], str]:
+    shown_as = {name: node.id for node in scene.nodes for name in node.members} if colouring.strokes else {}
+    found = {(shown_as.get(tail), shown_as.get(head)): colour for tail, head, colour in reversed(colouring.strokes)}
+    return {ends: found[ends] for edge in scene.edges if (ends := (edge.source, edge.target)) in found} if found else {}
 
 
 def _label(label: SceneLabel) -> Element:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -11,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ..diagram import draw
-from ..graph import OptionError
+from ..graph import OptionError, ReadError
 from ..graph.formats import events
+from ..graph.formats.run_metadata import decode_recording
 from ..graph.logs import LogFolder
-from ..graph.logs.runs import is_event_file
-from ..loading import load
+from ..loading import holds_events, load
+from ..reports.profile import Profile
 from ..viewer.backend import Backend
 
 _log = logging.getLogger("flowscope")
@@ -28,7 +28,7 @@ class Library:
 
     def __init__(self, path: str, is_log: bool, select: str | None) -> None:
         self.path, self.select = Path(path), select
-        self.logs = LogFolder(path) if is_log or _holds_events(self.path) else None
+        self.logs = LogFolder(path) if is_log or holds_events(self.path) else None
         self.is_loading = self.logs is not None
         self._drawn: dict[Hashable, Backend] = {}
         self._lock = threading.Lock()
@@ -51,9 +51,22 @@ class Library:
         return self.path.stat().st_mtime_ns if self.path.exists() else 0
 
     @staticmethod
-    def _logged(logs: LogFolder) -> dict[str, events.Logged]:
+    def _records(logs: LogFolder) -> list[events.Logged]:
         with logs.lock:
-            return events.named([graph for run in logs.runs.values() for graph in run._graphs.values()])
+            return [graph for run in logs.runs.values() for graph in run._graphs.values()]
+
+    def _logged(self, logs: LogFolder) -> dict[str, events.Logged]:
+        return events.named(self._records(logs))
+
+    def _timed(self, graph: events.Logged, timings: events.Logged | None) -> Any:
+        """The graph, with the run's newest timings among its colours."""
+        decoded = events.decode_logged(graph, self.path.name)
+        try:
+            subject = Profile(decode_recording(timings.data, decoded))._subject() if timings else None
+        except ReadError as error:
+            _log.warning("%s", error)
+            subject = None
+        return subject._replace(color="structure") if subject else decoded
 
     def _is_selectable(self, logged: dict[str, events.Logged]) -> bool:
         return self.select in logged or any(graph.run == self.select for graph in logged.values())
@@ -64,7 +77,9 @@ class Library:
             return {name: (str(self._stamp()), partial(load, self.path, select=name or None)) for name in self._choices}
         logged = self._logged(self.logs)
         order = [events.chosen(logged, self.select if self._is_selectable(logged) else None), *logged] if logged else []
-        return {n: (repr(logged[n].wall_time), partial(events.decode_logged, logged[n], self.path.name)) for n in order}
+        timings = {found.run: found for found in self._records(self.logs) if found.kind == events.TIMINGS}
+        pairs = {name: (logged[name], timings.get(logged[name].run)) for name in order}
+        return {n: (repr(g.wall_time) + "t" * bool(t), partial(self._timed, g, t)) for n, (g, t) in pairs.items()}
 
     def backend(self, name: Any) -> Backend:
         graphs = self.graphs()
@@ -76,8 +91,3 @@ class Library:
             if len(self._drawn) > _MOST_DRAWN:
                 del self._drawn[next(iter(self._drawn))]
             return backend
-
-
-def _holds_events(path: Path) -> bool:
-    """If the path cannot be read, loading it as a model says why."""
-    return not any(path.glob("saved_model.*")) if os.path.isdir(path) else is_event_file(path)  # noqa: PTH112

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def explore(graph: Any, *, height: int = 600, **options: Any) -> Explorer:
-    """An interactive view for JupyterLab, VS Code and Colab, of a `Diagram` or of whatever `draw` takes.
+    """An interactive view for JupyterLab, VS Code and Colab, of a `Diagram`, an analysis, or whatever `draw` takes.
 
     Args:
         height: in pixels.
@@ -20,6 +20,7 @@ def explore(graph: Any, *, height: int = 600, **options: Any) -> Explorer:
     """
     from ..diagram import Diagram, draw
     from ..graph import FlowscopeError, OptionError
+    from ..reports.report import Report
 
     try:
         from .widget import Explorer
@@ -31,4 +32,6 @@ def explore(graph: Any, *, height: int = 600, **options: Any) -> Explorer:
         raise OptionError(f"a Diagram is already drawn, so {next(iter(options))} does not apply")
     if not isinstance(height, int) or height < 1:
         raise OptionError(f"height must be a number of pixels, not {height!r}")
+    if isinstance(graph, Report):
+        graph = graph.draw(**options)
     return Explorer(graph if isinstance(graph, Diagram) else draw(graph, **options), height)

@@ -17,7 +17,7 @@ from ..layout.opening import collapsed, expanded
 from ..layout.stages.placing import Placer
 from ..layout.tree import ROOT
 from ..views import View
-from .catalogue import catalogue, details
+from .catalogue import catalogue, colours, details
 from .frames import frame_of
 
 _MOST_PLACERS = 8
@@ -49,14 +49,19 @@ class Backend:
         if not isinstance(request["view"], Mapping):  # anything else would be taken for a file's name
             raise OptionError("a request's view must be an object")
         view = View.read(request["view"]).fitted(self.home._source.grouped.tree)
-        return replace(view, without=self.home._view.without)
+        color = view.color if view.color in self.home._source.colours.modes else "structure"
+        return replace(view, without=self.home._view.without, color=color)
 
     def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
         match request.get("ask"):
             case "frame":
                 return frame(self.diagram(self.view_in(request), request.get("close")))
             case "catalogue":
-                return catalogue(self._placer(self.view_in(request)).hierarchy)
+                return catalogue(self._placer(self.view_in(request)).hierarchy, self.home._source.colours.modes)
+            case "colours":
+                view = self.view_in(request)
+                tree = self._placer(view).tree
+                return colours(tree, self.home._source.colours.of(tree, view.color))
             case "prepare":
                 if len(self.home._placer.tree.nodes) >= _LARGE:
                     _load_kernels()

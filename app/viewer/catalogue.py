@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from ..graph import AttrRef, DType, FlowscopeError, FunctionRef, Graph, Op, Role, Shape, Tensor, TensorSpec
-from ..graph.values import shown
+from ..graph.values import described, shown
 from ..layout import Hierarchy
+from ..layout.tree import Tree
 from ..render import palette
-from ..render.colouring import BY_OP, colouring
+from ..render.colouring import Colouring
 from ..render.legend import every_mark
 from ..render.svg import svg_text
 
@@ -25,14 +26,11 @@ class Numbering(dict[Any, int]):
         return self.setdefault(key, len(self))
 
 
-def catalogue(hierarchy: Hierarchy) -> dict[str, Any]:
+def catalogue(hierarchy: Hierarchy, modes: Mapping[str, str]) -> dict[str, Any]:
     """Columns for the nodes in depth-first order, for the ops, and for the edges between ops."""
     tree, graph, words = hierarchy.tree, hierarchy.tree.stripped.graph, Numbering()
     nodes, ops, edges = tree.nodes, graph.ops, graph.edges
-    reasons, colours = hierarchy.auxiliary, {}
-    for mode in BY_OP:
-        key, fills = colouring(tree, mode) or ((), {})
-        colours[mode] = {"key": key, "fills": [words[fills.get(node.id, "")] for node in nodes]}
+    reasons = hierarchy.auxiliary
     return {
         "name": graph.name,
         "nodes": {
@@ -51,7 +49,7 @@ def catalogue(hierarchy: Hierarchy) -> dict[str, Any]:
             "device": [words[op.device] for op in ops],
         },
         "edges": {name: getattr(edges, name).tolist() for name in ("source", "port", "target", "kind")},
-        "colours": colours,
+        "modes": list(modes.items()),
         "palette": {
             "group": palette.UNIQUE,
             "outline": palette.OUTLINE,
@@ -63,6 +61,18 @@ def catalogue(hierarchy: Hierarchy) -> dict[str, Any]:
     }
 
 
+def colours(tree: Tree, colouring: Colouring | None) -> dict[str, Any]:
+    """One mode's fills and notes for the nodes, and its strokes between ops."""
+    found, words, index = colouring or Colouring(), Numbering(), tree.stripped.graph.index
+    return {
+        **{name: getattr(found, name) for name in ("key", "title", "lines", "scale")},
+        "fills": [words[found.fills.get(node.id, "")] for node in tree.nodes],
+        "notes": [words[found.notes.get(node.id, "")] for node in tree.nodes],
+        "strokes": [(index[tail], index[head], words[colour]) for tail, head, colour in found.strokes],
+        "words": list(words),
+    }
+
+
 def details(graph: Graph, index: int) -> dict[str, Any]:
     """An op's attributes, the types of its operands and outputs, and for a log op the tags that it may write."""
     op = graph.ops[index]
@@ -70,8 +80,8 @@ def details(graph: Graph, index: int) -> dict[str, Any]:
     read = [graph[source.op] for source in sources]
     return {
         "attributes": [(name, _cut(_shown(op.attrs[name]))) for name in sorted(op.attrs) if name != "_output_shapes"],
-        "inputs": [_spec(other.output(source.port)) for other, source in zip(read, sources, strict=True)],
-        "outputs": list(map(_spec, op.outputs[:_MOST_ELEMENTS])),
+        "inputs": [described(other.output(source.port)) for other, source in zip(read, sources, strict=True)],
+        "outputs": list(map(described, op.outputs[:_MOST_ELEMENTS])),
         "tags": _strings(read) if op.role is Role.LOG else None,
     }
 
@@ -88,10 +98,6 @@ def _elements(tensor: Tensor) -> list[Any]:
     return []
 
 
-def _spec(spec: TensorSpec) -> str:
-    return " ".join(filter(None, [spec.dtype, None if spec.shape is None else shown(spec.shape)]))
-
-
 def _text(value: Any) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
@@ -105,9 +111,9 @@ def _shown(value: Any) -> str:
         case Shape(dims):
             return shown(dims)
         case TensorSpec():
-            return _spec(value)
+            return described(value)
         case Tensor():
-            return " = ".join(filter(None, [_spec(value.spec), ", ".join(map(_text, _elements(value)))]))
+            return " = ".join(filter(None, [described(value.spec), ", ".join(map(_text, _elements(value)))]))
         case Graph():
             return f"a graph of {len(value):,} ops"
         case list() | tuple():

@@ -15,7 +15,7 @@ from ..layout import Scene
 from ..layout.inside import Insides
 from .assets import page
 from .backend import frame
-from .catalogue import Numbering, catalogue, details
+from .catalogue import Numbering, catalogue, colours, details
 from .frames import frame_of
 
 
@@ -33,9 +33,11 @@ def contents(diagram: Diagram) -> dict[str, Any]:
     for group in placer.tree.groups[1:]:
         scene, names = _anonymous(insides.scene(group))
         groups.append((placer.tree.nodes[group].id, scenes[scene], names))
+    shown = diagram._source.colours
     return {
         "home": frame(diagram),
-        "catalogue": catalogue(placer.hierarchy),
+        "catalogue": catalogue(placer.hierarchy, shown.modes),
+        "colours": {mode: colours(placer.tree, shown.of(placer.tree, mode)) for mode in shown.modes},
         "groups": groups,
         "pictures": list(map(frame_of, scenes)),
         "detailsOf": [cards[json.dumps(details(graph, index))] for index in range(len(graph))],

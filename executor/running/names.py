@@ -89,7 +89,7 @@ class Loaded:
         dtype = None if output.dtype is None else numpy_dtype(output.dtype)
         if output.shape is None or (op.type == "Placeholder" and not output.shape and self._is_vague()):
             return Spec(dtype)
-        return Spec(dtype, tuple(dim if isinstance(dim, int) else None for dim in output.shape))
+        return Spec(dtype, output.sizes)
 
     def _is_vague(self) -> bool:
         from flowscope.graph.formats.tf_protos import GraphDef

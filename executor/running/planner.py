@@ -121,6 +121,7 @@ class Site:
         key = (body, repr(bound), site.is_certain, *map(_key, given.values()))
         if key not in self.planning.bodies:
             self.planning.bodies[key] = site.plan(given, body.results, site._effects())
+            self.planning.bodies[key].body = body
         return self.planning.bodies[key]
 
     def _effects(self) -> list[str]:

@@ -12,15 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from flowscope.graph import Graph
+
 from ..cells import Cell, Use
 from ..errors import InvalidArgumentError
 from ..table import DEAD, Effect
-from .steps import UNKNOWN, Step, Value
+from .steps import UNKNOWN, Step, Value, blame
 from .stretches import HEAVY, Action, Stretch, stretch_of
+from .watching import Watcher, current
 
 
 class Program:
     """A function from the parameters' values to the results'."""
+
+    body: Graph | None = None
+    """The function or subgraph that it was planned from, if it is called as one."""
 
     def __init__(self, steps: Sequence[Step], parameters: Sequence[Value], results: Sequence[Value]) -> None:
         made = {value for step in steps for value in step.outputs}.union(parameters)
@@ -49,13 +55,34 @@ class Program:
             for is_writing, part in groupby(steps, _is_writing)
         ]
         self._blank = [None if value.fixed is UNKNOWN else value.fixed for value in slots]
+        self._slots, self._actions, self._last_uses = slots, actions, last_uses
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         values = self._blank.copy()
         values[: len(arguments)] = arguments
-        for stretch in self._stretches:
-            stretch(values)
+        if watcher := current.get():
+            self._watched(values, watcher)
+        else:
+            for stretch in self._stretches:
+                stretch(values)
         return list(self._results(values))
+
+    def _watched(self, values: list[Any], watcher: Watcher) -> None:
+        def run(step: Step, outputs: list[int]) -> list[Any]:
+            try:
+                self._actions[step](values)
+            except Exception as error:
+                blame(step.rule.op, error)
+            return [values[slot] for slot in outputs]
+
+        slot_of = self._slots.__getitem__
+        with watcher.within(self.body):
+            for step in self._actions:
+                operands, outputs = map(slot_of, step.inputs), list(map(slot_of, step.outputs))
+                watcher.take(step, [values[slot] for slot in operands], partial(run, step, outputs))
+                for value in (*step.outputs, *step.waits_for):
+                    if self._last_uses.get(value) is step:
+                        values[slot_of(value)] = None
 
 
 def _is_writing(step: Step) -> bool:

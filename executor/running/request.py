@@ -20,6 +20,7 @@ from ..table import DEAD
 from .names import Built, Loaded
 from .planner import Planning, Site, State
 from .program import Program
+from .watching import Watcher
 
 _MOST_SHAPES = 8  # of feeds that get a plan of their own. Others share one that assumes nothing of them.
 
@@ -44,16 +45,25 @@ class Request:
             raise InvalidArgumentError(f"{max(sources, key=sources.count).op!r} is fed twice")
         self.plans: dict[Any, Plan] = {}
 
-    def run(self, given: Iterable[Any]) -> list[Any]:
-        arrays = list(map(self._fed, self.feeds.items(), given))
-        plan = self._plan(arrays)
+    def run(self, given: Iterable[Any], watcher: Watcher | None = None) -> list[Any]:
+        plan, arrays = self.plan_for(given)
         if unset := [cell.name for cell in plan.needs if cell.value is None]:
             raise uninitialised(unset)
         with np.errstate(all="ignore"), serial_blas() if plan.program.is_heavy else nullcontext():
-            results = iter(plan.program(arrays))
+            results = iter(self._watched(plan.program, arrays, watcher) if watcher else plan.program(arrays))
         return [None if isinstance(fetch, str) else _fetched(fetch, next(results)) for fetch in self.fetches]
 
-    def _plan(self, arrays: list[Any]) -> Plan:
+    def _watched(self, program: Program, arrays: list[Any], watcher: Watcher) -> list[Any]:
+        for source, array in zip(self.feeds, arrays, strict=True):
+            watcher.fed(source.op, source.port, array)
+        with watcher.watching():
+            results = program(arrays)
+        watcher.finish(results)
+        return results
+
+    def plan_for(self, given: Iterable[Any]) -> tuple[Plan, list[Any]]:
+        """Also returns the fed values as arrays."""
+        arrays = list(map(self._fed, self.feeds.items(), given))
         key: Any = tuple([(array.dtype, array.shape) for array in arrays])
         if key not in self.plans:
             for (source, spec), array in zip(self.feeds.items(), arrays, strict=True):
@@ -70,7 +80,7 @@ class Request:
             tensors = [fetch for fetch in self.fetches if isinstance(fetch, Source)]
             program = Site(planning, graph).plan(given, tensors, [op for op in self.fetches if isinstance(op, str)])
             plan = self.plans[key] = Plan(program, planning)
-        return plan
+        return plan, arrays
 
     def _fed(self, feed: tuple[Source, Spec], value: Any) -> Any:
         source, dtype = feed[0], feed[1].dtype

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 from flowscope import graph as model
 
 from .. import nests
 from ..building.graph import Graph, get_default_graph
 from ..building.tensor import sessions
+from ..cells import Cell
 from ..errors import DTypeError, SessionError
 from ..summary import graph_def_of
 from .names import Built, Loaded
+from .numerics import Checker
 from .planner import State
 from .request import Request
+from .watching import Watcher
 
 _MOST_REQUESTS = 256
 
@@ -48,29 +52,58 @@ class Session:
         """The graph as a `GraphDef` message."""
         return self.graph.as_graph_def() if isinstance(self.graph, Graph) else graph_def_of(self.graph)
 
-    def run(self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None) -> Any:
+    def run(
+        self, fetches: Any, feed_dict: Mapping[Any, Any] | None = None, *, check_numerics: bool | Literal["nan"] = False
+    ) -> Any:
         """Compute tensors and run ops, given as such or by name, in lists, tuples and dicts at any depth.
 
         The result has the same nesting, with an array or a scalar for each tensor and None for each op.
         `feed_dict` gives values to placeholders, or to any other tensors.
+        With `check_numerics` the run stops at the op that makes a NaN or an Inf, or with `"nan"` only a NaN.
 
         Raises:
             OpError: if the run fails. A missing feed, an uninitialised variable or an unsupported op is found first.
         """
-        if self._state is None:
-            raise SessionError("the session is closed")
-        leaves, feeds = nests.leaves(fetches), _flat({} if feed_dict is None else feed_dict)
-        key = (len(leaves), *leaves, *feeds)
+        if not check_numerics:
+            return self._run(fetches, feed_dict)
+        if check_numerics not in (True, "nan"):
+            raise DTypeError(f"check_numerics must be True, False or 'nan', not {check_numerics!r}")
+        return self._run(fetches, feed_dict, Checker(self._names.frozen(), check_numerics != "nan"), as_built=True)
+
+    def _run(
+        self, fetches: Any, feed_dict: Mapping[Any, Any] | None, watcher: Watcher | None = None, as_built: bool = False
+    ) -> Any:
+        """A plan `as_built` has a step for every op."""
+        state = self._open()
+        leaves, feeds = nests.leaves(fetches), flat_feeds({} if feed_dict is None else feed_dict)
+        key = (as_built, len(leaves), *leaves, *feeds)
         try:
             request = self._requests.get(key)
         except TypeError:
             request = None  # making one names the fetch that is wrong
         if request is None:
-            request = Request(self._names, self._state, leaves, feeds)
+            request = Request(self._names, replace(state, optimize=False) if as_built else state, leaves, feeds)
             if len(self._requests) >= _MOST_REQUESTS:
                 self._requests.clear()
             self._requests[key] = request
-        return nests.packed(fetches, request.run(feeds.values()))
+        return nests.packed(fetches, request.run(feeds.values(), watcher))
+
+    def _open(self) -> State:
+        if self._state is None:
+            raise SessionError("the session is closed")
+        return self._state
+
+    def _copy(self) -> Session:
+        """A session with the same variables' values, whose runs leave this one as it is."""
+        copy, state = Session(self.graph), self._open()
+        copy._state = State(state.optimize, state.is_soft)
+        copy._take_variables(self)
+        return copy
+
+    def _take_variables(self, other: Session) -> None:
+        for key, cell in other._open().cells.items():
+            own = self._open().cells.setdefault(key, Cell(cell.name))
+            own.declared, own.value = cell.declared, None if cell.value is None else cell.value.copy()
 
     def as_default(self) -> AbstractContextManager[Session]:
         """Within this block, `Tensor.eval` and `Operation.run` use this session. It stays open afterwards."""
@@ -102,7 +135,7 @@ class InteractiveSession(Session):
         self._defaults.enter_context(self.as_default())
 
 
-def _flat(feeds: Mapping[Any, Any]) -> Mapping[Any, Any]:
+def flat_feeds(feeds: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """A key may be a tuple of tensors, with a value for each."""
     if not isinstance(feeds, Mapping):
         raise DTypeError(f"feed_dict must be a dict from tensors or names to values, not {type(feeds).__name__}")

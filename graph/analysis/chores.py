@@ -13,7 +13,7 @@ from enum import IntEnum
 import numpy as np
 
 from ..edges import EdgeKind, Ints, as_ints
-from ..model import Graph
+from ..model import Graph, Op
 from ..roles import (
     TENSORFLOW,
     TF_ASSIGNS,
@@ -65,6 +65,12 @@ class _Neighbours:
                     found.add(other)
                     frontier.append(other)
         return found
+
+
+def is_left_over(op: Op, graph: Graph) -> bool:
+    """Building a cond or a loop leaves ends that are no result, and may have no value."""
+    read = [graph[source.op].type for source in op.inputs if source and source.op in graph]
+    return "Switch" in read or op.type in ("NoOp", "Switch")
 
 
 def find_chores(graph: Graph) -> Ints:

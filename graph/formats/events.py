@@ -21,6 +21,9 @@ from .refusals import FROM_TENSORFLOW
 from .tf_files import decode_metagraph
 from .tf_protos import Event, GraphDef, MetaGraphDef, RunMetadata
 
+TIMINGS = "timings"
+"""The kind of a record that holds no graph, but a run's metadata."""
+
 _NO_GRAPH = "no graph was logged, or its record is truncated; log one with FileWriter(dir, graph) or tf.summary.graph"
 _PLUGINS = {"graph_run_metadata_graph": "trace", "graph_run_metadata": "trace", "graph_keras_model": "keras"}
 _MESSAGES = {"graph": GraphDef, "metagraph": MetaGraphDef, "trace": RunMetadata}
@@ -48,6 +51,32 @@ def event_files(root: Path) -> dict[str, list[Path]]:
 
 
 def read_log_directory(folder: Path, select: str | None) -> Graph:
+    return _choose(_in_folder(folder), folder.resolve().name, select)
+
+
+def read_timed(path: Path, select: str | None, tag: str | None) -> tuple[Graph, bytes]:
+    """A graph, and the run metadata that its run has under a tag or logged last. By default it is such a run's."""
+    if path.is_dir():
+        logged = _in_folder(path)
+    else:
+        with path.open("rb") as file:
+            logged = list(_graphs(file, path.name, "", {}))
+    choices, timed = named(logged), [found for found in logged if found.kind == TIMINGS]
+    if not timed:
+        raise ReadError("no run metadata was logged; log it with FileWriter.add_run_metadata")
+    if tag is not None:
+        check_choice("tag", tag, tuple(dict.fromkeys(found.tag for found in timed)))
+    timed = [found for found in timed if tag in (None, found.tag)]
+    runs = {found.run for found in timed}
+    own = {name: graph for name, graph in choices.items() if graph.run in runs and select is None}
+    graph = choices[chosen(own or choices, select)]
+    of_run = [found for found in timed if found.run == graph.run]
+    if not of_run and select is not None:
+        raise ReadError(f"{select!r} has no run metadata; {min(runs)!r} has")
+    return decode_logged(graph, path.resolve().name), (of_run or timed)[-1].data
+
+
+def _in_folder(folder: Path) -> list[Logged]:
     root = folder.resolve()
     runs = event_files(root)
     if not runs and any(folder.glob("*.index")):
@@ -60,7 +89,7 @@ def read_log_directory(folder: Path, select: str | None) -> Graph:
         for path in paths:
             with path.open("rb") as file:
                 logged += _graphs(file, path.name, run, plugins)
-    return _choose(logged, root.name, select)
+    return logged
 
 
 def _graphs(file: io.BufferedIOBase, name: str, run: str, plugins: dict[str, str]) -> Iterator[Logged]:
@@ -82,6 +111,8 @@ def graphs_in(event: Any, run: str, plugins: dict[str, str]) -> Iterator[Logged]
     for kind, data in (("graph", event.graph_def), ("metagraph", event.meta_graph_def)):
         if data:
             yield Logged(run, kind, kind, event.wall_time, data)
+    if (metadata := event.tagged_run_metadata).run_metadata:
+        yield Logged(run, metadata.tag, TIMINGS, event.wall_time, metadata.run_metadata)
     for value in event.summary.value:
         if (plugin := plugin_of(value, plugins)) in _PLUGINS and value.tensor.string_val:
             yield Logged(run, value.tag or "trace", _PLUGINS[plugin], event.wall_time, value.tensor.string_val[0])
@@ -90,6 +121,7 @@ def graphs_in(event: Any, run: str, plugins: dict[str, str]) -> Iterator[Logged]
 def named(logged: list[Logged]) -> dict[str, Logged]:
     """The graphs to choose from. As in TensorBoard, a MetaGraphDef counts only in a run that has no GraphDef."""
     plain, namer = {graph.run for graph in logged if graph.kind == "graph"}, Namer()
+    logged = [graph for graph in logged if graph.kind != TIMINGS]
     logged = [graph for graph in logged if graph.kind != "metagraph" or graph.run not in plain]
     return {namer.claim(f"{graph.run}:{graph.tag}" if graph.run else graph.tag): graph for graph in logged}
 

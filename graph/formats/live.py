@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import Any
 
 from ..errors import OptionError, ReadError
 from ..model import Graph
+from ..roles import WEIGHT_COUNT
 
 
 def from_object(source: Any, example_inputs: Any = None) -> Graph:
@@ -25,7 +28,7 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
     if is_keras:
         from .archives import read_json
 
-        return read_json(source.to_json(), source.name)
+        return _with_weight_counts(read_json(source.to_json(), source.name), source)
     if ("networkx", "Graph") in classes or ("igraph", "Graph") in classes:
         from .generic import from_igraph, from_networkx
 
@@ -46,3 +49,19 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
         # TensorFlow's message classes are not TensorBoard's, so the graph crosses over as bytes.
         return read_binary(source.SerializeToString(), "graph", None) or Graph(())
     raise ReadError(f"cannot read a graph from a {type(source).__name__}; give a model file's path or a live model")
+
+
+def _with_weight_counts(graph: Graph, model: Any) -> Graph:
+    """No formula tells how many weights a custom layer has. One that several layers share counts for the first."""
+    counts, seen = {}, set[int]()
+    pending = [("", layer) for layer in reversed(model.layers)]
+    while pending:
+        scope, layer = pending.pop()
+        if scope + layer.name in graph:
+            own = [weight for weight in layer.weights if id(weight) not in seen]
+            seen.update(map(id, own))
+            counts[scope + layer.name] = sum(math.prod(map(int, weight.shape)) for weight in own)
+        else:
+            pending += [(f"{scope}{layer.name}/", inner) for inner in reversed(getattr(layer, "layers", []))]
+    ops = (op._replace(attrs={**op.attrs, WEIGHT_COUNT: counts.get(op.name, 0)}) for op in graph.ops)
+    return replace(graph, ops=tuple(ops))

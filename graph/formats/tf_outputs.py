@@ -34,6 +34,7 @@ _DTYPE_ATTR = {
     ),
     **dict.fromkeys(("Shape", "Size"), "out_type"),
     **dict.fromkeys(("ArgMax", "ArgMin"), "output_type"),
+    "_Arg": "T",
     "Cast": "DstT",
     "GatherV2": "Tparams",
 }

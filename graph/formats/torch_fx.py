@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from importlib import import_module
 from typing import Any
 
 from ..errors import OptionError, ReadError
 from ..model import Graph, Op, Source
 from ..names import Namer
-from ..roles import BOUNDARY, TORCH
+from ..roles import BOUNDARY, IS_PARAMETER, TORCH
 from ..values import TensorSpec
 from .torch_scopes import module_scope, op_type
 
@@ -17,7 +17,7 @@ from .torch_scopes import module_scope, op_type
 def from_torch(model: Any, example_inputs: Any) -> Graph:
     torch, name = import_module("torch"), type(model).__name__
     if isinstance(model, torch.fx.GraphModule) and example_inputs is None:
-        return _graph(model, {}, name)
+        return _graph(model, {}, dict(model.named_parameters()), name)
     if isinstance(model, torch.nn.Module):
         if example_inputs is None:
             raise OptionError(f"a {name} has no graph until it runs; pass example_inputs=(tensor, ...)")
@@ -30,10 +30,14 @@ def from_torch(model: Any, example_inputs: Any) -> Graph:
                 f"torch.export could not trace {name}: {str(error).strip().partition(chr(10))[0]}"
             ) from error
     specs = model.graph_signature.input_specs
-    return _graph(model.graph_module, {spec.arg.name: spec.target for spec in specs if spec.target}, name)
+    weights = {spec.arg.name: spec.target for spec in specs if spec.target}
+    read = {weights.get(node.name) for node in model.graph.nodes if node.users}
+    targets = sorted((spec.target for spec in specs if spec.kind.name == "PARAMETER"), key=read.__contains__)
+    distinct = {id(model.state_dict[target]): target for target in targets}  # a tied one has several names
+    return _graph(model.graph_module, weights, set(distinct.values()), name)
 
 
-def _graph(module: Any, weights: Mapping[str, str], title: str | None) -> Graph:
+def _graph(module: Any, weights: Mapping[str, str], parameters: Container[str], title: str | None) -> Graph:
     """A branch or a loop's body has no title."""
     fx = import_module("torch.fx")
     namer, sources, bodies, ops, results = Namer(), dict[Any, Source](), dict[Any, Graph](), [], list[Source]()
@@ -46,21 +50,36 @@ def _graph(module: Any, weights: Mapping[str, str], title: str | None) -> Graph:
             names = [namer.claim("output") for _ in inputs] if title else []
             ops += [Op(n, "Output", (s,), dialect=BOUNDARY, path=(n,)) for n, s in zip(names, inputs, strict=False)]
         elif node.op == "get_attr" and isinstance(body := getattr(module, node.target, None), fx.GraphModule):
-            bodies[node] = _graph(body, {}, None)
+            bodies[node] = _graph(body, {}, (), None)
         elif node.op in ("placeholder", "get_attr"):
             name = namer.claim(node.target if node.op == "get_attr" else weights.get(node.name, node.name))
             kind = "Initializer" if node.op == "get_attr" or node.name in weights else "Input"
-            ops.append(Op(name, kind, outputs=outputs, dialect=BOUNDARY, path=(name,)))
+            role = {IS_PARAMETER: name in parameters} if kind == "Initializer" else {}
+            ops.append(Op(name, kind, attrs=role, outputs=outputs, dialect=BOUNDARY, path=(name,)))
             sources[node] = Source(name)
         elif _kind(module, node) == "getitem" and isinstance(read[0].meta.get("val"), tuple | list):
             sources[node] = inputs[0]._replace(port=node.args[1])
         else:
             name = namer.claim(node.name)
             scope = module_scope((key, path) for key, (path, _) in node.meta.get("nn_module_stack", {}).items())
-            attrs = {other.target: bodies[other] for other in read if other in bodies}
+            attrs = _settings(node) | {other.target: bodies[other] for other in read if other in bodies}
             ops.append(Op(name, _kind(module, node), inputs, (), attrs, outputs, "", TORCH, (*scope, name)))
             sources[node] = Source(name)
     return Graph(tuple(ops), title or "", tuple(op.name for op in ops if op.type == "Input"), tuple(results))
+
+
+def _settings(node: Any) -> dict[str, Any]:
+    """The arguments that are no tensors, by their names in the op's schema."""
+    names = [argument.name for argument in getattr(getattr(node.target, "_schema", None), "arguments", ())]
+    given = {names[at] if at < len(names) else str(at): value for at, value in enumerate(node.args)} | {**node.kwargs}
+    settings = {}
+    for name, value in given.items():
+        read: list[Any] = []
+        import_module("torch.fx").node.map_arg(value, read.append)
+        if not read:
+            is_plain = isinstance(value, int | float | str | None)
+            settings[name] = value if is_plain else list(value) if isinstance(value, tuple | list) else str(value)
+    return settings
 
 
 def _kind(module: Any, node: Any) -> str:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from ..errors import ReadError
 from ..model import Graph, Op, Source
 from ..names import Namer
-from ..roles import BOUNDARY, TORCH
+from ..roles import BOUNDARY, IS_PARAMETER, TORCH
 from ..values import TensorSpec
 from .torch_scopes import module_scope, op_type
 
@@ -28,22 +28,36 @@ def decode_exported(program: dict[str, Any], name: str) -> Graph:
         raise ReadError(
             f"its torch.export schema has version {version['major']}; flowscope reads up to {_NEWEST_SCHEMA}"
         )
-    module, weights = program["graph_module"], {}
+    module, weights, parameters = program["graph_module"], {}, set()
     for spec in module["signature"]["input_specs"]:
         [(kind, fields)] = spec.items()
         if kind in ("parameter", "buffer", "tensor_constant"):
             weights[fields["arg"]["name"]] = str(fields[f"{kind}_name"])
-    return replace(_graph(module["graph"], weights, show_outputs=True), name=name)
+        if kind == "parameter":
+            parameters.add(fields["arg"]["name"])
+    graph = _graph(module["graph"], weights, _untied(module["graph"], parameters), show_outputs=True)
+    return replace(graph, name=name)
 
 
-def _graph(data: dict[str, Any], weights: Mapping[str, str], show_outputs: bool = False) -> Graph:
+def _untied(data: dict[str, Any], parameters: set[str]) -> set[str]:
+    """A tied parameter is listed under each of its names, and read under one. So an unread twin is taken for that."""
+    read = {value for node in data["nodes"] for item in node["inputs"] for value in _values(item["arg"])}
+    specs = {value: _spec(meta) for value, meta in data["tensor_values"].items() if value in parameters}
+    in_use = {spec for value, spec in specs.items() if value in read}
+    return {value for value in parameters if value in read or specs.get(value) not in in_use}
+
+
+def _graph(
+    data: dict[str, Any], weights: Mapping[str, str], learnt: Container[str] = (), show_outputs: bool = False
+) -> Graph:
     specs = {value: _spec(meta) for value, meta in data["tensor_values"].items()}
     namer, values, ops = Namer(), dict[str, Source](), []
     for value in _values(data["inputs"]):
         name, spec = namer.claim(weights.get(value, value)), specs.get(value, TensorSpec())
         values[value] = Source(name)
         kind = "Initializer" if value in weights else "Input"
-        ops.append(Op(name, kind, outputs=(spec,), dialect=BOUNDARY, path=(name,)))
+        role = {IS_PARAMETER: value in learnt} if value in weights else {}
+        ops.append(Op(name, kind, attrs=role, outputs=(spec,), dialect=BOUNDARY, path=(name,)))
     parameters = tuple(op.name for op in ops if op.type == "Input")
     for index, node in enumerate(data["nodes"]):
         made, kind = list(_values(node["outputs"])), op_type(node["target"])

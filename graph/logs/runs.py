@@ -13,7 +13,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from ..errors import FlowscopeError, ReadError
-from ..formats.events import Logged, event_files, graphs_in, plugin_of
+from ..formats.events import TIMINGS, Logged, event_files, graphs_in, plugin_of
 from ..formats.records import records_from, starts_with_record
 from ..formats.tf_protos import Event
 from . import values as decoding
@@ -82,7 +82,7 @@ class Run:
             series._steps.append(event.step)
         if not (is_plain and event.HasField("summary")):
             graphs = graphs_in(event, "" if self.name == "." else self.name, self._plugins)
-            self._graphs |= {(graph.kind, graph.tag): graph for graph in graphs}
+            self._graphs |= {(graph.kind, "" if graph.kind == TIMINGS else graph.tag): graph for graph in graphs}
             if event.session_log.status == _START:
                 self._restart(event.step)
 

@@ -17,10 +17,11 @@ from flowscope.graph.roles import TENSORFLOW
 
 @dataclass(frozen=True)
 class StripOptions:
-    """Which roles to take out."""
+    """Which roles to take out. The ops named in `spare` stay."""
 
     constants: bool = True
     logs: bool = True
+    spare: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,8 @@ def strip(graph: Graph, options: StripOptions = StripOptions()) -> Stripped:
     is_weight[edges.source[edges.kind == EdgeKind.REFERENCE]] = False
     constant |= is_weight & options.constants
     log = np.array([role is Role.LOG for role in roles], dtype=bool) & options.logs
+    spared = [graph.index[name] for name in options.spare if name in graph]
+    constant[spared] = log[spared] = False
     kept = ~(constant | log)
     if not kept.any():
         kept, constant, log = ~kept, kept, kept

@@ -1,10 +1,10 @@
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import flowscope as fs
-from support import FIXTURES, golden
+from flowscope.testing import assert_diagram
+from support import FIXTURES
 
 HERE = Path(__file__).parent
 OPENED = {
@@ -23,21 +23,8 @@ OPENED = {
 
 @pytest.mark.parametrize("state", ["closed", "opened"])
 @pytest.mark.parametrize("name", OPENED)
-def test_diagram_is_as_pinned(name, state, cifar, request):
+def test_diagram_is_as_pinned(name, state, cifar):
     diagram = fs.draw(cifar if name == "cifar10" else FIXTURES / name, **(OPENED[name] if state == "opened" else {}))
     path = HERE / f"{Path(name).stem}_{state}"
-    golden.check(diagram.scene, path, HERE / "failures", request.config.getoption("--update-golden"))
-
-
-def test_a_failure_says_what_moved_and_shows_it(cifar, tmp_path):
-    scene = fs.draw(cifar).scene
-    nodes = tuple(node._replace(x=node.x + 5) if node.id == "pool1" else node for node in scene.nodes)
-    with pytest.raises(AssertionError, match=r"node pool1 moved by \(\+5, \+0\)\n  edge read -> process_image is gone"):
-        golden.check(replace(scene, nodes=nodes, edges=scene.edges[1:]), HERE / "cifar10_closed", tmp_path)
-    assert (tmp_path / "cifar10_closed.png").stat().st_size > 10_000
-
-
-def test_a_change_of_colour_alone_fails(cifar, tmp_path, monkeypatch):
-    monkeypatch.setattr("flowscope.render.palette.TEMPLATES", ("#ee8866",))
-    with pytest.raises(AssertionError, match="drawn differently"):
-        golden.check(fs.draw(cifar).scene, HERE / "cifar10_closed", tmp_path)
+    assert_diagram(diagram, path)
+    assert path.with_suffix(".json").read_text(encoding="utf-8") == diagram.scene.to_json()

@@ -16,9 +16,9 @@ from flowscope.graph import Graph, LimitError, OptionError, WriteError
 from flowscope.render import palette
 from flowscope.render.picture import paint
 from flowscope.render.shapes import Text
+from flowscope.testing.diagrams import looks_alike
 from support import FIXTURES
 from support.checks import box
-from support.golden import looks_alike
 from support.graphs import op, random_graph
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -87,12 +87,14 @@ export async function card(viewer, selected) {
   const { node, op } = selected;
   const ops = viewer.catalogue.opsOf(selected);
   const details = op && (await viewer.backend.details(op.index));
+  const note = node && viewer.catalogue.noteOn(node, viewer.view.color);
   const buttons = [...actions(viewer, selected)].map(([key, { label, act, isOn }]) =>
     button(label, `${label} (${key})`, act, { "aria-pressed": isOn?.toString() }),
   );
   return [
     html("h3", {}, op ? op.name : node.id),
     html("p", {}, op ? op.type : `${node.kind}, ${counted(ops.length, "op")}`),
+    note && html("p", {}, html("b", {}, `${viewer.catalogue.colours.get(viewer.view.color).title || "Value"}: `), note),
     node?.reason && html("p", {}, `It stands aside because ${node.reason}.`),
     html("div", { class: "fs-actions" }, buttons),
     details?.tags && viewer.backend.logged?.([...details.tags, op.name]),

@@ -4,6 +4,9 @@ export const CONTROL = 2;
 const ROOT = 0;
 
 export class Catalogue {
+  /** By mode, as far as they have been asked for. Null while the answer is on its way. */
+  colours = new Map([["structure", undefined]]);
+
   constructor({ nodes, ops, edges, words, ...rest }) {
     Object.assign(this, rest, { words });
     this.ops = ops.name.map((name, index) => ({
@@ -47,6 +50,12 @@ export class Catalogue {
     if (!op) return null;
     const ends = [...op.outputs.map((edge) => edge.target), ...op.inputs.map((edge) => edge.source)];
     return { name, node: null, op, host: ends.find((other) => other.node)?.node ?? null };
+  }
+
+  /** A node's value in a colour mode, as text. */
+  noteOn(node, mode) {
+    const colours = this.colours.get(mode);
+    return colours?.words[colours.notes[node.index]];
   }
 
   nameOf(op) {

@@ -4,13 +4,6 @@ import { button, fill, html, parsed, svg } from "./dom.js";
 import { download, pngFile, svgFile, viewFile } from "./downloads.js";
 import { help } from "./keys.js";
 
-const MODES = [
-  ["structure", "Structure"],
-  ["device", "Device"],
-  ["op_type", "Op type"],
-  ["none", "None"],
-];
-
 export class Furniture {
   constructor(viewer, extras) {
     this.viewer = viewer;
@@ -20,11 +13,7 @@ export class Furniture {
         viewer.attempt(async () => download(`${viewer.catalogue?.name || "graph"}${suffix}`, await make())),
       );
     const onchange = () => viewer.colourBy(this.modes.value);
-    this.modes = html(
-      "select",
-      { "aria-label": "Colour", onchange },
-      MODES.map(([value, text]) => html("option", { value }, text)),
-    );
+    this.modes = html("select", { "aria-label": "Colour", onchange });
     this.bar = html(
       "div",
       { class: "fs-bar", role: "toolbar" },
@@ -71,6 +60,8 @@ export class Furniture {
 
   update() {
     const { catalogue, picture, view, theme } = this.viewer;
+    if (!this.modes.length)
+      this.modes.append(...catalogue.modes.map(([value, text]) => html("option", { value }, text)));
     this.modes.value = view.color;
     const scope = catalogue.byId.get(picture.frame.scope);
     const crumb = (label, id) => button(label, "", () => this.viewer.enter(id), { class: "fs-link" });
@@ -88,13 +79,23 @@ export class Furniture {
 
     const closed = [...picture.nodes.values()].filter((node) => !node.matches(".open"));
     const used = new Set(closed.map((node) => node.firstElementChild.getAttribute("fill")));
-    const key = catalogue.colours[view.color]?.key.filter(([, colour]) => used.has(colour)) ?? this.#templates();
-    theme.learn(JSON.stringify([key, catalogue.palette]) + catalogue.marks);
-    const swatch = (colour) =>
-      svg("svg", { width: 12, height: 12 }, svg("rect", { width: 12, height: 12, rx: 3, fill: colour }));
+    const colours = ["structure", "none"].includes(view.color) ? null : catalogue.colours.get(view.color);
+    const key =
+      colours?.key.filter(([, colour], rank) => rank < colours.scale || used.has(colour)) ?? this.#templates();
+    const lines = (picture.hasStrokes && colours?.lines) || [];
+    const strokes = colours?.strokes.length ? colours.words : [];
+    theme.learn(JSON.stringify([key, lines, strokes, catalogue.palette]) + catalogue.marks);
+    const entry =
+      (height) =>
+      ([label, fill]) => {
+        const swatch = svg("rect", { y: 6 - height / 2, width: 12, height, rx: height / 4, fill });
+        return html("li", {}, svg("svg", { width: 12, height: 12 }, swatch), html("span", {}, label));
+      };
     fill(
       this.key,
-      key.map(([label, colour]) => html("li", {}, swatch(colour), html("span", {}, label))),
+      colours?.title && html("li", { class: "fs-title" }, colours.title),
+      key.map(entry(12)),
+      lines.map(entry(3)),
     );
     if (!this.marks.firstChild) fill(this.marks, parsed(catalogue.marks));
   }

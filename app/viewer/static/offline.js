@@ -22,11 +22,12 @@ function named(picture, names) {
 }
 
 export async function start(body, text) {
-  const { home, catalogue, groups, pictures, details, detailsOf } = await unpacked(text);
+  const { home, catalogue, colours, groups, pictures, details, detailsOf } = await unpacked(text);
   const insides = new Map(groups.map(([id, ...inside]) => [id, inside]));
   const viewer = new Viewer({
     canLayOut: false,
     catalogue: async () => catalogue,
+    colours: async ({ color }) => colours[color],
     details: async (op) => JSON.parse(details[detailsOf[op]]),
     enter(id) {
       if (id === null) return home;

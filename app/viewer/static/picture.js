@@ -4,6 +4,9 @@ import { parsed, prefersStillness } from "./dom.js";
 
 const MOTION = 320; // milliseconds
 const MOST_ANIMATED = 800; // elements. With more, a frame takes so long to paint that motion only stutters.
+const LETTER = 4.2; // points, in the second line of a label
+
+const cut = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 export class Picture {
   #moving = 0;
@@ -27,7 +30,8 @@ export class Picture {
   /** Colour by another mode than the one it was drawn in. */
   recolour(catalogue, mode) {
     this.mode = mode;
-    const { words, palette, colours, byId } = catalogue;
+    const { palette, byId, ops } = catalogue;
+    const { words, fills, strokes } = catalogue.colours.get(mode);
     const paint = (element, colour) => {
       for (const shape of element.querySelectorAll("rect[stroke], ellipse[stroke]")) {
         shape.setAttribute("fill", colour || (shape.localName === "rect" ? palette.group : palette.paper));
@@ -35,10 +39,25 @@ export class Picture {
       }
     };
     for (const [id, element] of this.nodes) {
-      paint(element, this.boxes.get(id).isOpen ? palette.open : words[colours[mode]?.fills[byId.get(id).index]]);
+      const [node, { isOpen, width }] = [byId.get(id), this.boxes.get(id)];
+      paint(element, isOpen ? palette.open : words[fills[node.index]]);
       element.querySelector('text[text-anchor="end"]')?.remove(); // a template's number
+      const [detail, note] = [element.querySelectorAll("text")[1], catalogue.noteOn(node, mode)];
+      if (detail && note && !node.op) detail.textContent = cut(note, Math.floor(width / LETTER));
     }
     for (const { element } of this.icons) if (element.classList.contains("proxy")) paint(element);
+    const shown = strokes.length ? catalogue.shownAs(this.boxes) : [];
+    const bundle = (...ends) => ends.map((node) => node?.index).join();
+    const ends = (...pair) => bundle(...pair.map((op) => shown[ops[op].node?.index]));
+    const colours = new Map(strokes.toReversed().map(([tail, head, word]) => [ends(tail, head), words[word]]));
+    this.hasStrokes = false;
+    for (const element of colours.size ? this.edges : []) {
+      const colour = colours.get(bundle(byId.get(element.dataset.source), byId.get(element.dataset.target)));
+      if (!colour) continue;
+      element.querySelector("polyline").setAttribute("stroke", colour);
+      element.querySelector("polygon")?.setAttribute("fill", colour);
+      this.hasStrokes = true;
+    }
   }
 
   /** Give a class to these elements, and take it from those that had it. */

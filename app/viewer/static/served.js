@@ -101,6 +101,7 @@ class Page {
       canLayOut: true,
       frame: (view, close) => post("graph", { graph, ask: "frame", view, close }),
       catalogue: (view) => post("graph", { graph, ask: "catalogue", view }),
+      colours: (view) => post("graph", { graph, ask: "colours", view }),
       details: (op) => post("graph", { graph, ask: "details", op }),
       prepare: () => post("graph", { graph, ask: "prepare" }),
       logged: this.#index.logs && ((tags) => this.dashboard.logged(tags)),

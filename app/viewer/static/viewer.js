@@ -2,6 +2,7 @@
 //
 //   frame(view, close)   the picture of a view, in which the group `close` is closed
 //   catalogue(view)      the nodes, ops and edges
+//   colours(view)        what the view's colour mode shows
 //   details(op)          attributes and shapes
 //   canLayOut            if false, enter(id) gives the picture of one group by itself, or with null the first picture
 //   prepare()            optional: gets ready for the layouts to come
@@ -233,9 +234,19 @@ export class Viewer {
     this.attempt(() => this.catalogueReady).then(() => this.attempt(() => this.backend.prepare?.()));
   }
 
+  #loadColours(catalogue, view) {
+    catalogue.colours.set(view.color, null);
+    this.attempt(async () => {
+      const colours = await this.backend.colours(view).finally(() => catalogue.colours.delete(view.color));
+      catalogue.colours.set(view.color, colours);
+      this.#refresh();
+    });
+  }
+
   #refresh() {
     const { catalogue, view, selected } = this;
-    if (catalogue && this.picture.mode !== view.color) {
+    if (catalogue && !catalogue.colours.has(view.color)) this.#loadColours(catalogue, view);
+    if (catalogue && this.picture.mode !== view.color && catalogue.colours.get(view.color) !== null) {
       if (this.picture.mode !== "structure") this.#place(this.picture.frame);
       if (view.color !== "structure") this.picture.recolour(catalogue, view.color);
       this.minimap.draw(this.picture);
@@ -279,7 +290,9 @@ export class Viewer {
 
   #tip(element) {
     const { id, refers } = element?.dataset ?? {};
-    this.stage.title = id ?? (refers ? JSON.parse(refers).slice(0, 20).join("\n") : "");
+    const node = this.catalogue?.byId.get(id);
+    const note = node && this.catalogue.noteOn(node, this.view.color);
+    this.stage.title = note ? `${id}: ${note}` : (id ?? (refers ? JSON.parse(refers).slice(0, 20).join("\n") : ""));
   }
 
   #click({ target, detail }) {

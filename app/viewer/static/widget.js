@@ -23,6 +23,7 @@ export function render({ model, el }) {
       canLayOut: true,
       frame: (view, close) => ask({ ask: "frame", view, close }),
       catalogue: (view) => ask({ ask: "catalogue", view }),
+      colours: (view) => ask({ ask: "colours", view }),
       details: (op) => ask({ ask: "details", op }),
       prepare: () => ask({ ask: "prepare" }),
       async note(view) {

@@ -1,0 +1,88 @@
+"""The commands that show a graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from . import shared
+
+
+@click.command()
+@click.argument("file", required=False)
+@shared.select
+@click.option(
+    "-o", "--output", required=True, metavar="OUT", help="The file to write: .svg, .png, .pdf, .json, .dot or .html."
+)
+@click.option("--example", metavar="NAME", help="Draw a bundled graph in place of FILE: cifar10.")
+@shared.looks
+@click.option("--engine", metavar="force|free|dot", help="What places the nodes. The default is force.")
+@click.option(
+    "--without",
+    multiple=True,
+    metavar="STAGE,...",
+    help="Skip stages: strip, group, infer, templates, series, extract.",
+)
+@click.option("--seed", type=int, metavar="N", help="Another seed than 0 may give another left-to-right order.")
+@click.option("--aside", multiple=True, metavar="ID", help="Move this node to the auxiliary column. Can be repeated.")
+@click.option("--keep", multiple=True, metavar="ID", help="Keep this node in the main graph. Can be repeated.")
+@click.option(
+    "--regroup", nargs=2, multiple=True, metavar="REGEX SCOPE", help="Put matching ops in this scope. Can be repeated."
+)
+@click.option("--ungroup", multiple=True, metavar="ID", help="Show this series as its members. Can be repeated.")
+@click.option("--view", metavar="FILE", help="Start from a view that the viewer saved.")
+@click.option("--dpi", type=float, metavar="N", help="A PNG's resolution. The default is 150, or less if it is huge.")
+def draw(
+    file: str | None,
+    output: str,
+    example: str | None,
+    without: Sequence[str],
+    dpi: float | None,
+    **rest: Any,
+) -> None:
+    """Draw the graph in FILE.
+
+    FILE is a TensorFlow graph, SavedModel or log directory, an ONNX, Keras or torch.export model, DOT or GraphML.
+    """
+    import flowscope as fs
+
+    if (file is None) == (example is None):
+        raise click.UsageError("give either a FILE or --example")
+    shared.check_outputs([output])
+    stages = [stage.strip() for listed in without for stage in listed.split(",") if stage.strip()]
+    source = fs.example(example) if example is not None else str(file)
+    rest["regroup"] = dict(rest["regroup"]) or None
+    fs.draw(source, without=stages, **shared.drawing(rest)).save(output, dpi=dpi)
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--logdir", metavar="DIR", help="A folder of event files. Each folder in it that has some is a run.")
+@click.option("--event_file", metavar="FILE", help="One event file.")
+@shared.select
+@click.option("--port", default=6006, type=click.IntRange(0, 65535), metavar="N", help="The default is 6006. 0 is any.")
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen. The default is loopback.")
+@click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this name, as behind a proxy.")
+@click.option(
+    "--reload_interval",
+    default=5.0,
+    type=click.FloatRange(0, 86400),
+    metavar="SECONDS",
+    help="How often to look for new events. The default is 5, and 0 is never.",
+)
+def serve(file: str | None, logdir: str | None, event_file: str | None, **rest: Any) -> None:
+    """Explore the graph in FILE, or logged graphs and data, in a browser."""
+    from ..server.serving import serve_until_interrupted
+
+    if math.isnan(rest["reload_interval"]):
+        raise click.UsageError("--reload_interval must be a number of seconds")
+    given = [path for path in (file, logdir, event_file) if path is not None]
+    if len(given) != 1:
+        raise click.UsageError("give one of FILE, --logdir and --event_file")
+    serve_until_interrupted(given[0], is_log=file is None, announce=click.echo, **rest)
+
+
+COMMANDS = (draw, serve)

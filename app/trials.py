@@ -1,0 +1,162 @@
+"""Get a graph ready for a run that is only to be looked at: a session of its own, fetches, and made-up inputs."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .executor import Session, nests
+from .executor.building.graph import Graph as Builder
+from .executor.dtypes import kind_of, numpy_dtype
+from .executor.running.pruning import needs_feed
+from .executor.running.request import Request
+from .executor.running.session import flat_feeds
+from .graph import FlowscopeWarning, Graph, LimitError, Op, OptionError, Source, inline
+from .graph.analysis.chores import Chore, find_chores
+from .graph.analysis.structure import Structure, network_of, reach
+from .graph.limits import MAX_TENSOR_BYTES
+from .graph.roles import TF_ASSIGNS, has_effect, is_variable
+from .graph.values import shown
+from .loading import load
+from .shapes import Shapes, with_input_shapes
+
+USUAL_INITIALIZER = "init"
+
+
+class Trial(NamedTuple):
+    session: Session
+    fetches: Any
+    feeds: dict[Any, Any]
+
+
+def prepared(
+    source: Any,
+    feeds: Mapping[Any, Any] | None,
+    fetches: Any,
+    *,
+    random: bool,
+    batch: int | None,
+    shapes: Shapes | None,
+    init: Iterable[str],
+    select: str | None,
+    check: Any = False,
+) -> Trial:
+    if not random and (batch is not None or shapes):
+        raise OptionError("batch and shapes are the sizes of random inputs, so ask for those too")
+    is_running = isinstance(source, Session)
+    session = (
+        source._copy()
+        if is_running
+        else Session(source if isinstance(source, Builder) else load(source, select=select))
+    )
+    graph = session._names.frozen()
+    if fetches is None:
+        fetches = default_fetches(graph)
+    fed = dict(flat_feeds({} if feeds is None else feeds))
+    if random:
+        fed = random_feeds(session, fed, fetches, shapes, batch)
+    listed = [init] if isinstance(init, str) else list(init)
+    for name in listed or (() if is_running else initializers(graph)):
+        session.run(name, fed, check_numerics=check)
+    if random:
+        randomise_variables(session, fetches, fed)
+    return Trial(session, _as_tensors(graph, fetches), fed)
+
+
+def default_fetches(graph: Graph) -> list[str]:
+    inlined = inline(graph)
+    names = {source: name for name, source in graph.tensors.items()}
+    ends = Structure(inlined, find_chores(inlined)).outputs
+    if not ends:
+        raise OptionError("the graph has no plain outputs; say what to fetch")
+    return [names.get(source) or f"{source.op}:{source.port}" for source in ends]
+
+
+def _as_tensors(graph: Graph, fetches: Any) -> Any:
+    """An op that is only asked to run need not compute, so its name stands for its first output."""
+    leaves = nests.leaves(fetches)
+    return nests.packed(fetches, [f"{f}:0" if _is_plain_op(graph, f) else f for f in leaves])
+
+
+def _is_plain_op(graph: Graph, name: Any) -> bool:
+    is_op = isinstance(name, str) and name in graph and name not in graph.tensors
+    return is_op and not has_effect(graph[name].dialect, graph[name].type)
+
+
+def initializers(graph: Graph) -> list[Any]:
+    if not any(is_variable(op.dialect, op.type) for op in graph.ops):
+        return []
+    if USUAL_INITIALIZER in graph:
+        return [USUAL_INITIALIZER]
+    chores, firsts = find_chores(graph), dict[Source | None, str]()
+    for op, chore in zip(graph.ops, chores, strict=True):
+        if op.type in TF_ASSIGNS and op.inputs and chore == Chore.SETUP:
+            firsts.setdefault(op.inputs[0], op.name)
+    return [list(firsts.values())]
+
+
+def _op_of(session: Session, key: Any) -> str:
+    found = session._names.find(key)
+    return found if isinstance(found, str) else found.op
+
+
+def random_feeds(
+    session: Session, fed: Mapping[Any, Any], fetches: Any, shapes: Shapes | None, batch: int | None
+) -> dict[Any, Any]:
+    """The feeds, and values for the other inputs that the fetches need. The same arguments give the same values.
+
+    Floats lie between 0 and 1 and integers are 0 or 1, which suits most images, labels, indices and masks.
+    """
+    graph = session._names.frozen()
+    given = {_op_of(session, key): np.shape(value) for key, value in fed.items()}
+    known = {name: shape for name, shape in given.items() if needs_feed(graph[name])}
+    if batch is None:
+        opened = (
+            shape[0]
+            for name, shape in known.items()
+            if shape and not isinstance((graph[name].output(0).shape or [0])[0], int)
+        )
+        batch = next(opened, 1)
+    sized = with_input_shapes(graph, {**known, **(shapes or {})}, batch)
+    upstream = network_of(inlined := inline(graph), with_controls=True).reverse()
+    upstream.remove_edges_from(list(upstream.out_edges([inlined.index[name] for name in given])))
+    needed = reach(upstream, [inlined.index[_op_of(session, fetch)] for fetch in nests.leaves(fetches)])
+    wanted = [op for op in sized.ops if needs_feed(op) and op.name not in given and inlined.index[op.name] in needed]
+    names, generator = {source: name for name, source in graph.tensors.items()}, np.random.default_rng(0)
+    return {**fed, **{names.get(Source(op.name), f"{op.name}:0"): _made_up(op, generator) for op in wanted}}
+
+
+def _made_up(op: Op, generator: np.random.Generator) -> Any:
+    spec = op.output(0)
+    dtype = None if spec.dtype is None else numpy_dtype(spec.dtype)
+    if dtype is None or kind_of(dtype) not in "biufc":
+        raise OptionError(f"cannot make up a value for {op.name!r}, whose type is {spec.dtype or 'unknown'}; feed it")
+    shape = [dim if isinstance(dim, int) else 1 for dim in spec.shape or ()]
+    if spec.elements is None:
+        message = f"{op.name!r} has shape {shown(spec.shape)} and was made {shown(shape)}; give its shape for another"
+        warnings.warn(message, FlowscopeWarning, stacklevel=5)
+    _check_size(op.name, shape)
+    return np.asarray(generator.random(shape) if kind_of(dtype) in "fc" else generator.integers(0, 2, shape)).astype(
+        dtype
+    )
+
+
+def _check_size(name: str, shape: Iterable[int]) -> None:
+    if 8 * math.prod(shape) > MAX_TENSOR_BYTES:
+        raise LimitError(f"a made-up value for {name!r} would be larger than the limit of 2 GiB")
+
+
+def randomise_variables(session: Session, fetches: Any, fed: Mapping[Any, Any]) -> None:
+    """Give a value to each variable that has none, such as a SavedModel's. Small positive ones suit a variance too."""
+    graph, generator = session._names.frozen(), np.random.default_rng(0)
+    Request(session._names, session._open(), nests.leaves(fetches), fed).plan_for(fed.values())  # which makes the cells
+    for cell in session._open().cells.values():
+        if cell.value is None and cell.name in graph and cell.declared is not None and None not in cell.declared:
+            shape, dtype = [dim or 0 for dim in cell.declared], numpy_dtype(graph[cell.name].attrs["dtype"].name)
+            _check_size(cell.name, shape)
+            if kind_of(dtype) in "biufc":
+                cell.value = np.asarray(generator.random(shape) / max(math.prod(shape[:-1]), 1)).astype(dtype)

@@ -1,0 +1,126 @@
+"""What was added, removed and changed between two inlined graphs."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..model import Graph, Op, Source
+from ..roles import is_input
+from ..values import TensorSpec, described
+from .attributes import attribute_texts
+from .matching import Matching, Side
+
+_MOST_LISTED = 6  # inputs
+
+
+class Change(NamedTuple):
+    """`what` is `type`, `inputs`, `shape`, or `attribute` and its name."""
+
+    what: str
+    old: str | None
+    new: str | None
+
+
+class Differences(NamedTuple):
+    """`partners` are the new names of the old ops that survive. `changes` go by the new name."""
+
+    added: list[str]
+    removed: list[str]
+    changes: dict[str, list[Change]]
+    partners: dict[str, str]
+
+    @property
+    def size(self) -> int:
+        return len(self.added) + len(self.removed) + len(self.changes)
+
+
+def compare(old: Graph, new: Graph, weights: bool) -> Differences:
+    """Ops of one name are partners, and the rest are paired by structure.
+
+    Where names are serial numbers, one more op shifts them all, and the same name then means another op. So a pairing
+    by structure alone is tried too. It holds if it saves more than one difference for every two names that it breaks.
+    """
+    texts = [[attribute_texts(op, weights) for op in graph.ops] for graph in (old, new)]
+    numbers: dict[Hashable, int] = {}
+    sides = [
+        Side(graph, [numbers.setdefault(_label(*pair), len(numbers)) for pair in zip(graph.ops, own, strict=True)])
+        for graph, own in zip((old, new), texts, strict=True)
+    ]
+
+    def under(known: Sequence[tuple[int, int]]) -> Differences:
+        paired = Matching(sides[0], sides[1], known).partners[1]
+        partners = {old.ops[one].name: new.ops[other].name for other, one in sorted(paired.items())}
+        changes = {
+            new.ops[other].name: list(_changes(old.ops[one], new.ops[other], texts[0][one], texts[1][other], partners))
+            for other, one in sorted(paired.items())
+        }
+        added = [op.name for op in new.ops if op.name not in changes]
+        removed = [op.name for op in old.ops if op.name not in partners]
+        return Differences(added, removed, {name: found for name, found in changes.items() if found}, partners)
+
+    namesakes = [(at, new.index[op.name]) for at, op in enumerate(old.ops) if op.name in new]
+    by_name = under(namesakes)
+    if len(by_name.changes) < 2:
+        return by_name
+    by_structure = under([])
+    broken = sum(by_structure.partners.get(op.name) != op.name for op in old.ops if op.name in new)
+    return by_structure if by_structure.size + (broken + 1) / 2 < by_name.size else by_name
+
+
+def _label(op: Op, attributes: Mapping[str, str]) -> Hashable:
+    """A shape follows from what is upstream, unless it is a weight's."""
+    is_source = not op.inputs and not is_input(op.dialect, op.type)
+    return _type(op), *attributes.items(), op.output(0) if is_source else None
+
+
+def _type(op: Op) -> str:
+    return f"{op.dialect.domain}::{op.type}" if op.dialect.domain else op.type
+
+
+def _changes(
+    old: Op, new: Op, was: Mapping[str, str], now: Mapping[str, str], partners: Mapping[str, str]
+) -> Iterator[Change]:
+    if _type(old) != _type(new):
+        yield Change("type", _type(old), _type(new))
+    for name in sorted({*was, *now}) if was != now else ():
+        if was.get(name) != now.get(name):
+            yield Change(f"attribute {name}", was.get(name), now.get(name))
+    if _reads(old, partners) != _reads(new, None):
+        yield Change("inputs", *_listed_inputs(old, new, partners))
+    if not all(map(_agree, old.outputs, new.outputs)):
+        yield Change("shape", *(", ".join(map(described, op.outputs)) for op in (old, new)))
+
+
+def _reads(op: Op, partners: Mapping[str, str] | None) -> tuple[list[Hashable], set[Hashable]]:
+    def known_as(name: str) -> Hashable:
+        """A name that no op has is itself. That of a removed op equals nothing."""
+        return name if partners is None else partners.get(name, (name,))
+
+    inputs: list[Hashable] = [source and (known_as(source.op), source.port, source.argument) for source in op.inputs]
+    while inputs and inputs[-1] is None:
+        inputs.pop()
+    return inputs, set(map(known_as, op.controls))
+
+
+def _listed_inputs(old: Op, new: Op, partners: Mapping[str, str]) -> list[str]:
+    """Of many inputs, only those that the other version lacks."""
+    texts = [[*map(_source, op.inputs), *(f"^{name}" for name in op.controls)] for op in (old, new)]
+    if max(map(len, texts)) <= _MOST_LISTED:
+        return [", ".join(listed) for listed in texts]
+    names = [[*(source and source.op for source in op.inputs), *op.controls] for op in (old, new)]
+    names[0] = [partners.get(name or "") for name in names[0]]
+    shared = set(names[0]) & set(names[1])
+    pairs = (zip(texts[side], names[side], strict=True) for side in (0, 1))
+    return [", ".join(["…", *(text for text, name in pair if name not in shared)]) for pair in pairs]
+
+
+def _source(source: Source | None) -> str:
+    return "none" if source is None else f"{source.op}:{source.port}" if source.port else source.op
+
+
+def _agree(old: TensorSpec, new: TensorSpec) -> bool:
+    """What only one file tells is no change, and nor is another name for a free dimension."""
+    if old == new:
+        return True
+    return all(None in pair or pair[0] == pair[1] for pair in ((old.dtype, new.dtype), (old.sizes, new.sizes)))

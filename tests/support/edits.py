@@ -1,0 +1,72 @@
+"""Plant known changes in a graph."""
+
+import random
+from dataclasses import replace
+
+from flowscope.graph import Role, Source, inline
+
+
+def with_op(graph, name, **fields):
+    return replace(graph, ops=tuple(op._replace(**fields) if op.name == name else op for op in graph.ops))
+
+
+def readers(graph, name):
+    return [op.name for op in graph.ops if any(source and source.op == name for source in op.inputs)]
+
+
+def _redirected(ops, old, new):
+    return [op._replace(inputs=tuple(new if s and s[:2] == old[:2] else s for s in op.inputs)) for op in ops]
+
+
+def inserted(graph, after, op_type, name=None, **fields):
+    """A new op between one op's first output and all that read it."""
+    host = graph[after]
+    name = name or f"{after}_planted"
+    path = host.path and (*host.path[:-1], name.rpartition("/")[2])
+    new = host._replace(name=name, type=op_type, inputs=(Source(after),), controls=(), attrs={}, path=path)
+    ops = _redirected(graph.ops, Source(after), Source(name))
+    ops.insert(graph.index[after] + 1, new._replace(outputs=(host.output(0),), **fields))
+    return replace(graph, ops=tuple(ops))
+
+
+def bypassed(graph, name):
+    ops = _redirected([op for op in graph.ops if op.name != name], Source(name), graph[name].inputs[0])
+    return replace(graph, ops=tuple(ops))
+
+
+def renamed(graph, rename):
+    """`rename` maps each name."""
+    ops = (
+        op._replace(
+            name=rename(op.name),
+            inputs=tuple(source and source._replace(op=rename(source.op)) for source in op.inputs),
+            controls=tuple(map(rename, op.controls)),
+            path=(),
+        )
+        for op in graph.ops
+    )
+    return replace(graph, ops=tuple(ops), tensors={}, results=())
+
+
+def numbered(graph):
+    """As an exporter names nameless ops. Returns the graph, and the new names."""
+    names = {op.name: f"{op.type}_{index}" for index, op in enumerate(graph.ops)}
+    return renamed(graph, lambda name: names.get(name, name)), names
+
+
+def planted(graph, seed):
+    """Far apart: one op more, one less, and one with another attribute. Returns both versions and what differs."""
+    old, rng = inline(graph), random.Random(seed)
+    awaited = {name for op in old.ops for name in op.controls}
+    read = {}
+    for op in old.ops:
+        for source in filter(None, op.inputs):
+            read.setdefault(source.op, set()).add(source.port)
+    plain = [op for op in old.ops if op.role is Role.OPERATION and op.inputs and op.inputs[0]]
+    names = [op.name for op in plain if read.get(op.name) == {0} and op.name not in awaited]
+    third = len(names) // 3
+    first, gone, edited = (names[third * part + rng.randrange(max(third - 3, 1))] for part in range(3))
+    new = bypassed(inserted(old, first, "Planted"), gone)
+    new = with_op(new, edited, attrs={**old[edited].attrs, "planted": 1})
+    changed = {*readers(old, first), *readers(old, gone), edited} - {gone}
+    return old, new, ([f"{first}_planted"], [gone], changed)
