@@ -30,7 +30,7 @@ docs: $(VENV)/.core
 	$(BIN)/python -P tests/support/op_table.py > docs/ops.md
 
 benchmarks: $(VENV)/.benchmarks
-	for name in quality interaction scale free running viewer; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in quality interaction scale free running viewer analysis; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 clean:
 	rm -rf $(VENV) build *.egg-info cifar10.svg

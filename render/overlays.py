@@ -9,6 +9,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -30,7 +31,7 @@ class Amounts:
 
     title: str
     values: Mapping[str, float | None]
-    text: Callable[[float], str] = units.number
+    text: Callable[..., str] = units.number
     combine: Combine = "sum"
     strokes: Sequence[Stroke] = ()
     stroked: str = ""  # what the strokes mean
@@ -51,6 +52,8 @@ class Amounts:
         is_wrapper = (tree.op < 0) & (totals > WRAPPER_SHARE * totals[ROOT]) & (self.combine == "sum")
         steps = _steps(totals[is_shown & ~is_wrapper] if (is_shown & ~is_wrapper).any() else totals[is_shown])
         ramp = palette.ramp(len(steps) + 1)
+        digits = next(n for n in range(3, 18) if all(float(f"{step:.{n}g}") == step for step in steps))
+        text = self.text if digits == 3 else partial(self.text, digits=digits)
         fills, notes = {}, {}
         for node in np.flatnonzero((known + unknown)[1:]) + 1:
             name, total = tree.nodes[node].id, float(totals[node])
@@ -58,9 +61,9 @@ class Amounts:
                 fills[name], notes[name] = palette.UNKNOWN, "unknown"
             else:
                 fills |= {name: ramp[bisect_right(steps, total)]} if is_shown[node] else {}
-                notes[name] = ("≥ " if unknown[node] else "") + self.text(total)
-        labels = [f"< {self.text(step)}" for step in steps[:1]] + [f"≥ {self.text(step)}" for step in steps]
-        labels = labels or [self.text(float(total)) for total in totals[is_shown][:1]]
+                notes[name] = ("≥ " if unknown[node] else "") + text(total)
+        labels = [f"< {text(step)}" for step in steps[:1]] + [f"≥ {text(step)}" for step in steps]
+        labels = labels or [text(float(total)) for total in totals[is_shown][:1]]
         key = [*zip(labels[::-1], ramp[::-1], strict=False), ("unknown", palette.UNKNOWN)]
         lines = tuple((self.stroked, colour) for *_, colour in self.strokes[:1])
         return Colouring(tuple(key), fills, self.title, notes, self.strokes, lines, scale=len(labels))

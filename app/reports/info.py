@@ -133,10 +133,11 @@ class Info(_Drawn):
             "select from": ", ".join(self.choices) if len(self.choices) > 1 else "",
             "analysis": "left out; ask for it with analyse" * (self.scopes is None and self.nodes > _MOST_ANALYSED),
         }
+        counts = facts(self.name, rows)
         if self.scopes is None:
-            return [facts(self.name, rows)]
+            return [counts]
         whole, cycles, dead = self.scopes[""], self.cycles or (), self.dead or ()
-        rows |= dict(zip(("parameters", "FLOPs", "activations"), _amounts(whole), strict=True))
+        rows = dict(zip(("parameters", "FLOPs", "activations"), _amounts(whole), strict=True))
         rows["parameters"] = rows["parameters"] if self.parameters is None else f"{self.parameters:,}"
         if self.flops is None and any(TensorSpec(*port[1:]).elements is None for port in self.inputs or ()):
             rows["FLOPs"] += "; an input's shape is open, so give a batch or shapes"
@@ -155,7 +156,8 @@ class Info(_Drawn):
         repeats = [(f"{len(groups):,}", f"{ops:,}", some(groups, 2)) for groups, ops in self.repeated or ()]
         stages = [(stage, did, f"{len(names):,}", why, some(names, 1)) for stage, did, why, names in self.stages or ()]
         return [
-            facts(self.name, rows),
+            counts,
+            facts("Analysis", rows),
             *map(Table, ("Inputs", "Outputs"), ports),
             Table(
                 "Scopes", scopes, ("scope", "ops", "parameters", "FLOPs", "activations"), (1, 2, 3, 4), _LISTED_SCOPES

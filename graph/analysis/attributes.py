@@ -73,6 +73,8 @@ def _contents(tensor: Tensor) -> str:
     except FlowscopeError:
         return ""
     if array.size <= _MOST_LISTED:
-        return f" = {', '.join(_plain(item) if isinstance(item, bytes) else str(item) for item in array.flat)}"
+        return " = " * bool(array.size) + ", ".join(
+            _plain(item) if isinstance(item, bytes) else str(item) for item in array.flat
+        )
     data = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
     return f" #{hashlib.sha256(data).hexdigest()[:12]}"

@@ -93,9 +93,9 @@ class Matching:
         for keys in (context, *lineages):
             self._pair_alike(*self._unpaired(), keys, ties=False)
         self._spread()
-        self._seed(_alike(*self._unpaired(), names, ties=False))  # parts that touch nothing paired
-        self._seed(_alike(*self._unpaired(), context, ties=True))
+        self._seed(_alike(*self._unpaired(), context, ties=True))  # parts that touch nothing paired
         self._seed(self._orphans())
+        self._seed(_alike(*self._unpaired(), names, ties=False))
 
     def _seed(self, pairs: Iterable[tuple[int, int]]) -> None:
         for one, other in pairs:

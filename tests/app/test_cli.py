@@ -8,21 +8,9 @@ import pytest
 
 import flowscope as fs
 from flowscope import executor as tf
-from flowscope.cli import main
 from support import FIXTURES
 
 SIGMOID = str(FIXTURES / "sigmoid_layer.pbtxt")
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as exit:
-            main(arguments)
-        return exit.value.code, *capsys.readouterr()
-
-    monkeypatch.chdir(tmp_path)
-    return run
 
 
 def test_version(run):

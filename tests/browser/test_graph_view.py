@@ -8,7 +8,9 @@ from PIL import Image
 
 import flowscope as fs
 from flowscope.graph import Graph, Op, Source, to_graphdef
+from support import FIXTURES
 from support.pages import HOSTILE, hostile_graph
+from support.pictures import fills, legend
 from support.serving import served
 
 
@@ -160,17 +162,32 @@ def test_colour_modes_have_legends(show, page, expect):
     devices = {"a/x": "/cpu:0", "a/y": "/cpu:0", "b/x": "/cpu:0", "b/y": "/gpu:0", "c": "/gpu:0"}
     view = show(Graph(tuple(Op(name, "Neg", device=device) for name, device in devices.items())))
 
-    def fills():
+    def shown():
         return [view.node(name).locator("> *").first.get_attribute("fill") for name in "acb"]
 
-    before = fills()
+    before = shown()
     assert before[0] == before[2]
     page.get_by_label("Colour").select_option("device")
     expect(page.locator(".fs-key li")).to_have_text(["/cpu:0", "/gpu:0", "mixed"])
-    assert fills() == [swatch.get_attribute("fill") for swatch in page.locator(".fs-key rect").all()]
+    assert shown() == [swatch.get_attribute("fill") for swatch in page.locator(".fs-key rect").all()]
     page.get_by_label("Colour").select_option("structure")
-    assert fills() == before
+    assert shown() == before
     expect(view.click("c").card.get_by_label("Device")).to_contain_text("/gpu:0")
+
+
+def test_a_log_s_timings_and_the_estimates_colour_as_static_output_does(viewer, page, expect):
+    with served(FIXTURES / "timed_logdir") as address:
+        viewer.open(address)
+        for mode, title in (("parameters", "Parameters"), ("time", "Time")):
+            page.get_by_label("Colour").select_option(mode)
+            expect(page.locator(".fs-key .fs-title")).to_have_text(title)
+            diagram = fs.read_profile(FIXTURES / "timed_logdir").draw(color=mode)
+            shown = {name: viewer.node(name).locator("> *").first.get_attribute("fill") for name in viewer.ids()}
+            assert shown == fills(diagram)
+            assert set(page.locator(".fs-key li").all_inner_texts()) == set(legend(diagram)[0])
+        expect(viewer.click("wide", 0.5, 0.2).card).to_contain_text(
+            f"Time: {viewer.node('wide').locator('text').last.text_content()}"
+        )
 
 
 def test_the_keyboard(view):

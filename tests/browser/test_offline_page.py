@@ -1,7 +1,11 @@
+from xml.etree import ElementTree
+
 import pytest
 
 import flowscope as fs
+from flowscope.render import palette
 from support import FIXTURES
+from support.edits import inserted
 from support.pages import HOSTILE, hostile_graph
 
 
@@ -63,3 +67,19 @@ def test_hostile_names_stay_text_and_work(saved, page):
 
 def test_an_empty_graph(saved, expect):
     expect(saved(fs.draw(fs.Graph(()))).card).to_contain_text("0 ops")
+
+
+def test_a_diff_keeps_its_colours(viewer, page, expect, cifar, tmp_path):
+    diagram = fs.diff(cifar, inserted(cifar, "conv2/BiasAdd", "Neg")).draw()
+    diagram.save(tmp_path / "diff.html")
+    viewer.open(tmp_path / "diff.html")
+    expect(page.locator(".fs-key li")).to_have_text(["Changes", "changed", "added"])
+    for element in ElementTree.fromstring(diagram._repr_svg_()).findall("*[@data-source='conv2/BiasAdd']"):
+        edge = viewer.stage.locator(
+            f"[data-source='conv2/BiasAdd'][data-target='{element.get('data-target')}'] polyline"
+        )
+        assert edge.get_attribute("stroke") == element[1].get("stroke") != palette.EDGES["data"]
+    page.get_by_label("Colour").select_option("flops")
+    expect(viewer.node("fully3")).to_contain_text("228M")
+    page.get_by_label("Colour").select_option("custom")
+    expect(viewer.node("fully3")).to_contain_text("18 ops")

@@ -40,7 +40,7 @@ def load(name):
 
 @pytest.mark.parametrize("name", MANIFEST)
 def test_counts_are_the_frameworks_own(name):
-    found = fs.info(load(name))
+    found = fs.info(load(name), analyse=False)
     assert [found.nodes, found.edges, found.control_edges] == [
         MANIFEST[name][key] for key in ("nodes", "edges", "control_edges")
     ]

@@ -3,7 +3,10 @@
 import random
 from dataclasses import replace
 
-from flowscope.graph import Role, Source, inline
+import numpy as np
+
+import flowscope as fs
+from flowscope.graph import Op, Role, Source, Tensor, TensorSpec, inline
 
 
 def with_op(graph, name, **fields):
@@ -63,10 +66,48 @@ def planted(graph, seed):
         for source in filter(None, op.inputs):
             read.setdefault(source.op, set()).add(source.port)
     plain = [op for op in old.ops if op.role is Role.OPERATION and op.inputs and op.inputs[0]]
-    names = [op.name for op in plain if read.get(op.name) == {0} and op.name not in awaited]
+    # Of two like ops in a row, no structure tells which one went.
+    pairs = ((op, old[op.inputs[0].op]) for op in plain)
+    unclear = awaited | {each.name for pair in pairs if pair[0].type == pair[1].type for each in pair}
+    names = [op.name for op in plain if read.get(op.name) == {0} and op.name not in unclear]
     third = len(names) // 3
     first, gone, edited = (names[third * part + rng.randrange(max(third - 3, 1))] for part in range(3))
     new = bypassed(inserted(old, first, "Planted"), gone)
     new = with_op(new, edited, attrs={**old[edited].attrs, "planted": 1})
     changed = {*readers(old, first), *readers(old, gone), edited} - {gone}
     return old, new, ([f"{first}_planted"], [gone], changed)
+
+
+def versions(old, new):
+    """The pair under three kinds of names, each with functions that give an op's name in the one and in the other."""
+    (old_numbered, was), (new_numbered, now) = numbered(old), numbered(new)
+    return {
+        "same names": (old, new, str, str),
+        "all renamed": (old, renamed(new, "v2/{}".format), str, "v2/{}".format),
+        "renumbered": (old_numbered, new_numbered, was.get, now.get),
+    }
+
+
+def assert_found(old, new, expected):
+    for before, after, was, now in versions(old, new).values():
+        found, (added, removed, changed) = fs.diff(before, after), expected
+        assert (found.added, found.removed) == (list(map(now, added)), list(map(was, removed)))
+        assert set(found.changed) == set(map(now, changed))
+
+
+def slowed(graph, after, size=1500):
+    """Adds to an ONNX tensor a zero that takes one large product, `slow`, to compute."""
+
+    def node(name, op_type, *inputs, **attrs):
+        return Op(name, op_type, tuple(map(Source, inputs)), attrs=attrs, dialect=graph[after].dialect)
+
+    zeros = Tensor(TensorSpec("float32", (size, size)), np.zeros((size, size), "f"), lambda array: array)
+    extra = (
+        node("zeros", "Constant", value=zeros),
+        node("peak", "ReduceMax", after, keepdims=0),
+        node("spread", "Mul", "zeros", "peak"),
+        node("slow", "MatMul", "spread", "spread"),
+        node("zero", "ReduceMax", "slow", keepdims=0),
+    )
+    graph = inserted(graph, after, "Add", "delayed", inputs=(Source(after), Source("zero")))
+    return replace(graph, ops=graph.ops + extra)

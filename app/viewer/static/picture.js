@@ -50,12 +50,14 @@ export class Picture {
     const bundle = (...ends) => ends.map((node) => node?.index).join();
     const ends = (...pair) => bundle(...pair.map((op) => shown[ops[op].node?.index]));
     const colours = new Map(strokes.toReversed().map(([tail, head, word]) => [ends(tail, head), words[word]]));
+    const last = this.edges.at(-1);
     this.hasStrokes = false;
     for (const element of colours.size ? this.edges : []) {
       const colour = colours.get(bundle(byId.get(element.dataset.source), byId.get(element.dataset.target)));
       if (!colour) continue;
       element.querySelector("polyline").setAttribute("stroke", colour);
       element.querySelector("polygon")?.setAttribute("fill", colour);
+      last.after(element); // over the edges that share its trunk
       this.hasStrokes = true;
     }
   }

@@ -1,0 +1,79 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import flowscope as fs
+from flowscope.graph import ReadError
+from flowscope.testing import assert_diagram, assert_structure
+from support import FIXTURES
+from support.edits import inserted, renamed
+from support.graphs import parse
+
+GRAPH = parse("x Placeholder; a/p Neg x; a/q Abs a/p; b/p Neg a/q; b/q Abs b/p")
+
+
+@pytest.fixture(autouse=True)
+def no_switch(monkeypatch):
+    monkeypatch.delenv("FLOWSCOPE_UPDATE", raising=False)
+
+
+def test_a_failure_says_what_moved_and_shows_it(tmp_path):
+    golden, scene = tmp_path / "pins/model.v1", fs.draw(GRAPH).scene
+    with pytest.raises(AssertionError, match=r"no golden file .*model\.v1\.json; to write it, run pytest with"):
+        assert_diagram(GRAPH, golden)
+    assert_diagram(GRAPH, golden, update=True)
+    nodes = tuple(node._replace(x=node.x + 5) if node.id == "a" else node for node in scene.nodes)
+    with pytest.raises(AssertionError, match=r"node a moved by \(\+5, \+0\)\n  edge x -> a is gone"):
+        assert_diagram(replace(scene, nodes=nodes, edges=scene.edges[1:]), golden)
+    picture = np.asarray(Image.open(tmp_path / "pins/failures/model.v1.png"))
+    assert [(panel == (0xE8, 0x5D, 0x5D)).all(axis=2).any() for panel in np.array_split(picture, 3, 1)] == [0, 0, 1]
+    assert_diagram(scene, f"{golden}.json")
+    assert not list(tmp_path.glob("pins/failures/*"))
+
+
+def test_a_change_of_colour_alone_fails(tmp_path, monkeypatch):
+    assert_diagram(GRAPH, tmp_path / "model", update=True)
+    monkeypatch.setattr("flowscope.render.palette.TEMPLATES", ("#ee8866",))
+    with pytest.raises(AssertionError, match="drawn differently"):
+        assert_diagram(GRAPH, tmp_path / "model")
+
+
+@pytest.mark.parametrize("name", ["cnn_momentum_ref.pb", "function_call.pb", "loop_if.onnx", "siamese.keras"])
+def test_a_structure_passes_other_names_and_fails_other_ops(name, tmp_path):
+    graph, golden = fs.graph.inline(fs.load(FIXTURES / name)), tmp_path / "model"
+    assert_structure(FIXTURES / name, golden, update=True)
+    assert_structure(renamed(graph, "v2/{}".format), golden)
+    after = next(op for op in graph.ops if op.type in ("MatMul", "Gemm", "Dense"))
+    with pytest.raises(AssertionError, match=rf"(?s)structure model changed:\n  added +1\n.*{after.name}_planted +Neg"):
+        assert_structure(inserted(graph, after.name, "Neg"), golden)
+    assert Image.open(tmp_path / "failures/model.png").width > 100
+
+
+def test_a_structure_of_version_1_still_holds():
+    assert_structure(FIXTURES / "attention_block.pb", FIXTURES / "structure_v1.json", update=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("<<<<<<< HEAD", "malformed"),
+        ("[]", "not a structure"),
+        ('{"format":"flowscope-structure","version":2}', "up to 1"),
+    ],
+)
+def test_a_damaged_golden_file_is_named(text, message, tmp_path):
+    (tmp_path / "model.json").write_text(text)
+    with pytest.raises(ReadError, match=f"model.json: .*{message}"):
+        assert_structure(GRAPH, tmp_path / "model")
+
+
+def test_the_switch_works_in_a_project_of_one_s_own(tmp_path):
+    check = f"assert_structure({str(FIXTURES / 'siamese.keras')!r}, 'golden/model')"
+    (tmp_path / "test_model.py").write_text(f"from flowscope.testing import *\ndef test_it():\n    {check}\n")
+    command = [sys.executable, "-m", "pytest", "-q", "--flowscope-update"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    assert_structure(FIXTURES / "siamese.keras", tmp_path / "golden/model")
