@@ -52,6 +52,7 @@ def catalogue(hierarchy: Hierarchy, modes: Mapping[str, str]) -> dict[str, Any]:
         "modes": list(modes.items()),
         "palette": {
             "group": palette.UNIQUE,
+            "ink": palette.INK,
             "outline": palette.OUTLINE,
             "paper": palette.PAPER,
             "open": palette.mix(palette.UNIQUE, palette.PAPER, 0.76),

@@ -16,6 +16,7 @@ from .tf_protos import RunMetadata
 from .tf_tensors import decode_dtype
 
 _REPEATED = re.compile(r"/(stream:\d+|memcpy)")  # a GPU's kernels are also listed together, under stream:all
+_FED = re.compile(r"^_arg_(.+)_0_\d+$")  # what takes the place of a fed tensor
 _LABEL = re.compile(r" = (\w+)\(")
 
 
@@ -32,7 +33,7 @@ def decode_recording(data: bytes, graph: Graph) -> Recording:
     calls, sizes, outputs, ran_as = Counter[str](), Counter[str](), defaultdict[str, dict[int, Measured]](dict), {}
     for device, stats in ((each.device, stats) for each in devices for stats in each.node_stats):
         is_kernel = "/stream:" in device
-        name = stats.node_name if stats.node_name in graph else stats.node_name.partition(":")[0]
+        name = stats.node_name if stats.node_name in graph else _FED.sub(r"\1", stats.node_name.partition(":")[0])
         start = stats.all_start_nanos / 1e9 or stats.all_start_micros / 1e6
         spans.append(Span((name,), start, _seconds(stats), f"{device} {stats.thread_id or ''}".rstrip()))
         seconds[is_kernel][name] += spans[-1].seconds

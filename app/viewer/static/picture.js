@@ -43,6 +43,7 @@ export class Picture {
       paint(element, isOpen ? palette.open : words[fills[node.index]]);
       element.querySelector('text[text-anchor="end"]')?.remove(); // a template's number
       const [detail, note] = [element.querySelectorAll("text")[1], catalogue.noteOn(node, mode)];
+      if (words[fills[node.index]]) detail?.setAttribute("fill", palette.ink);
       if (detail && note && !node.op) detail.textContent = cut(note, Math.floor(width / LETTER));
     }
     for (const { element } of this.icons) if (element.classList.contains("proxy")) paint(element);
