@@ -1,9 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
+CUDA ?= cuda13
 BIN := $(VENV)/bin
 FOLDERS := executor graph kernels layout render
 
-.PHONY: demo test lint golden figures docs benchmarks clean
+.PHONY: demo test lint golden figures docs benchmarks gpu clean
 
 demo: $(VENV)/.core
 	$(BIN)/flowscope draw --example cifar10 --legend -o cifar10.svg
@@ -30,7 +31,11 @@ docs: $(VENV)/.core
 	$(BIN)/python -P tests/support/op_table.py > docs/ops.md
 
 benchmarks: $(VENV)/.benchmarks
-	for name in quality interaction scale free running viewer analysis; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in quality interaction scale free running viewer analysis cluster; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+
+gpu: $(VENV)/.core
+	$(BIN)/pip install --quiet --editable '.[$(CUDA)]' pytest
+	$(BIN)/python benchmarks/gpu.py
 
 clean:
 	rm -rf $(VENV) build *.egg-info cifar10.svg

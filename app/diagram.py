@@ -20,7 +20,7 @@ from .layout.opening import Depth, collapsed, expanded, ids_of, open_to_depth, r
 from .layout.pipeline import STAGES, organise, set_aside
 from .layout.scene import Flow
 from .layout.stages.grouping import Regroup
-from .layout.stages.placing import EngineName, Placer
+from .layout.stages.placing import Device, EngineName, Placer
 from .layout.stages.series import ungroup as ungroup_series
 from .layout.tree import ROOT
 from .loading import holds_events, load
@@ -63,6 +63,7 @@ def draw(
     without: Iterable[str] = (),
     color: ColorMode | Mapping[str, Any] | Overlay | None = None,
     seed: int | None = None,
+    device: Device = "cpu",
     aside: Iterable[str] = (),
     keep: Iterable[str] = (),
     ungroup: Iterable[str] = (),
@@ -85,6 +86,7 @@ def draw(
         color: `"structure"` (the default) gives identical groups one colour. Also `"device"`, `"op_type"`,
             `"parameters"`, `"flops"`, `"memory"`, `"time"`, `"none"`, or values of your own: a mapping or an `Overlay`.
         seed: another than 0 may give another left-to-right order.
+        device: `"gpu"` computes the free engine's forces there.
         aside, keep: ids of nodes to move to the auxiliary column, or to keep out of it.
         ungroup: ids of series whose members are to stand by themselves.
         view: a `Diagram.view`, or a file that the viewer saved. Other arguments add to it or override it.
@@ -115,7 +117,7 @@ def draw(
         grouped = organise(subject.graph, stages, saved.plus(asked).without, starting)
         starting("extract")
         overlays = {**subject.overlays, **({"custom": own_overlay(own, grouped.tree)} if own else {})}
-        source = Source(grouped, options.extract, legend, Colours(grouped.tree.stripped.graph, overlays))
+        source = Source(grouped, options.extract, legend, Colours(grouped.tree.stripped.graph, overlays), device)
         if color is None and (view is None or saved.color not in source.colours.modes):
             if view is not None:
                 lost = f"the view's colours, {saved.color!r}, need values that it does not hold"
@@ -156,11 +158,12 @@ class Source(NamedTuple):
     rules: ExtractOptions
     legend: bool | None
     colours: Colours
+    device: Device
 
     def placer(self, view: View, previous: Placer | None = None) -> Placer:
         rules = replace(self.rules, aside=view.aside, keep=view.keep)
         hierarchy = set_aside(ungroup_series(self.grouped, view.ungroup), rules, view.without)
-        return Placer(hierarchy, PlaceOptions(view.engine, view.flow, view.seed), previous)
+        return Placer(hierarchy, PlaceOptions(view.engine, view.flow, view.seed, self.device), previous)
 
 
 class Diagram:

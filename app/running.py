@@ -76,6 +76,7 @@ def run(
     train: str | None,
     steps: int,
     watching: Watching = Watching(),
+    open_session: Callable[[Graph], Session] = Session,
 ) -> dict[str, Any]:
     """Initialise, train, and return the fetches that have a value. An op's name stands for its first output."""
     tensors = {name: f"{name}:0" if name in graph and name not in graph.tensors else name for name in fetches}
@@ -88,7 +89,7 @@ def run(
     if train:  # a fault in the fetches should not wait for the end of training. It shows before unset variables do.
         with Session(graph) as trial, suppress(FailedPreconditionError):
             trial.run(tensors, feeds)
-    with Session(graph) as session:
+    with open_session(graph) as session:
         try:
             run = partial(session.run, feed_dict=feeds, check_numerics=watching.check)
             for name in init or (initializers(graph) if watching.random else ()):

@@ -11,6 +11,7 @@ import numpy as np
 
 from .executor import Session, nests
 from .executor.building.graph import Graph as Builder
+from .executor.devices.gpu import moved
 from .executor.dtypes import kind_of, numpy_dtype
 from .executor.running.pruning import needs_feed
 from .executor.running.request import Request
@@ -42,17 +43,15 @@ def prepared(
     batch: int | None,
     shapes: Shapes | None,
     init: Iterable[str],
+    device: str,
     select: str | None,
     check: Any = False,
 ) -> Trial:
     if not random and (batch is not None or shapes):
         raise OptionError("batch and shapes are the sizes of random inputs, so ask for those too")
     is_running = isinstance(source, Session)
-    session = (
-        source._copy()
-        if is_running
-        else Session(source if isinstance(source, Builder) else load(source, select=select))
-    )
+    given = source if is_running or isinstance(source, Builder) else load(source, select=select)
+    session = given._copy() if isinstance(given, Session) else Session(given, device=device)
     graph = session._names.frozen()
     if fetches is None:
         fetches = default_fetches(graph)
@@ -159,4 +158,5 @@ def randomise_variables(session: Session, fetches: Any, fed: Mapping[Any, Any]) 
             shape, dtype = [dim or 0 for dim in cell.declared], numpy_dtype(graph[cell.name].attrs["dtype"].name)
             _check_size(cell.name, shape)
             if kind_of(dtype) in "biufc":
-                cell.value = np.asarray(generator.random(shape) / max(math.prod(shape[:-1]), 1)).astype(dtype)
+                value = np.asarray(generator.random(shape) / max(math.prod(shape[:-1]), 1)).astype(dtype)
+                cell.value = moved(value, cell.on_gpu)

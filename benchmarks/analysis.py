@@ -1,13 +1,8 @@
 """How long the analyses take on the corpus's largest graph, and how well a diff finds planted changes."""
 
-import sys
-from pathlib import Path
-
 from common import CORPUS, best_time, graphs
 
 import flowscope as fs
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.edits import planted, versions
 
 LARGEST = CORPUS / "inception_v3_towers_train.pb"

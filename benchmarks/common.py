@@ -16,7 +16,7 @@ FLAT = {"without": ["group", "series"]}
 
 if not CORPUS.is_dir():
     sys.exit(f"The benchmarks need the corpus and judge.py in {SHARED}. Set FLOWSCOPE_SHARED to their folder.")
-sys.path.insert(0, str(SHARED))
+sys.path[:0] = [str(SHARED), str(Path(__file__).resolve().parents[1] / "tests")]
 warnings.simplefilter("ignore", fs.FlowscopeWarning)
 
 import judge  # noqa: E402

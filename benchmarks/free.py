@@ -9,31 +9,11 @@ import time
 import numpy as np
 import pygraphviz
 from common import best_time, graphs
-from scipy import sparse
-from scipy.sparse import csgraph
 
 import flowscope as fs
+from support.quality import quality
 
-SAMPLES = 300
 VIEWS = {"flat": ["group", "series"], "raw": ["group", "series", "strip", "extract"]}
-
-
-def quality(xy, edges):
-    """Stress at the best scale, and the Jaccard overlap of the 2-hop neighbours with the nearest drawn ones."""
-    links = sparse.coo_matrix((np.ones(len(edges)), edges.T), shape=(len(xy), len(xy)))
-    part = csgraph.connected_components(links, directed=False)[1]
-    inside = np.flatnonzero(part == np.bincount(part).argmax())
-    sources = np.random.default_rng(0).choice(inside, SAMPLES, replace=False)
-    hops = csgraph.shortest_path(links, directed=False, unweighted=True, indices=sources)[:, inside]
-    drawn = np.linalg.norm(xy[sources, None] - xy[inside], axis=2)
-    ratio = drawn[hops > 0] / hops[hops > 0]
-    stress = np.mean((ratio * ratio.sum() / (ratio * ratio).sum() - 1) ** 2)
-    overlaps = []
-    for near, distance in zip(hops, drawn, strict=True):
-        wanted = set(np.flatnonzero((near > 0) & (near <= 2)))
-        found = set(np.argsort(np.where(near > 0, distance, np.inf))[: len(wanted)])
-        overlaps.append(len(wanted & found) / len(wanted | found))
-    return stress, np.mean(overlaps)
 
 
 def sfdp(count, edges):

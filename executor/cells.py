@@ -25,6 +25,8 @@ class Cell:
         self.name = name
         self.value: Any = None
         self.declared: tuple[int | None, ...] | None = None  # the shape in the graph
+        self.device = ""  # its op's
+        self.on_gpu = False
         self.lock = threading.RLock()
 
     @property

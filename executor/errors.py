@@ -18,6 +18,7 @@ __all__ = [
     "NumericsError",
     "OpError",
     "SessionError",
+    "UnavailableError",
     "UnimplementedError",
 ]
 
@@ -79,6 +80,10 @@ class NotFoundError(OpError, KeyError, ValueError):
 
 class UnimplementedError(OpError):
     """The run needs an op that the executor does not have."""
+
+
+class UnavailableError(OpError):
+    """A cluster cannot be reached, or has lost a worker and the variables on it."""
 
 
 class DataLossError(OpError):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -28,7 +28,15 @@ ArrayModule = Any
 
 R = TypeVar("R", bound=type["Rule"])
 
-DEAD = object()
+
+class Marker(Enum):
+    """What stands in for a value. Each is still itself in another process."""
+
+    DEAD = auto()
+    UNKNOWN = auto()
+
+
+DEAD: Any = Marker.DEAD
 """The value of a tensor on a branch that was not taken."""
 
 _SMALL = 64  # elements. Integer tensors up to this size may be shapes, so their values are worked out early.

@@ -43,6 +43,7 @@ class OpProfile(NamedTuple):
     bytes: int
     outputs: tuple[Measured | None, ...]
     fused: tuple[str, ...] = ()
+    device: str = ""
 
 
 class Span(NamedTuple):
@@ -55,7 +56,7 @@ class Span(NamedTuple):
 
 
 class Recording(NamedTuple):
-    """`graph` is inlined, and `ops` are those of its ops that ran. `other_seconds` went to ops that it lacks."""
+    """`graph` is inlined, and `ops` are those of its ops that ran. `other_seconds` went to other steps."""
 
     graph: Graph
     ops: Mapping[str, OpProfile]

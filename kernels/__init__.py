@@ -4,5 +4,5 @@ A layout must come out the same on every processor, compiled or interpreted. Its
 float64 with `+ - * / sqrt` only, sum in a fixed order, and draw random numbers from `basics.next_random`.
 
 The executor's kernels take an array module `xp` as their first argument. With NumPy they share large work among
-threads; with another module they hand it over whole.
+threads; with CuPy they hand it over whole, or to the kernels in `cuda`.
 """

@@ -10,7 +10,7 @@ from .basics import Floats, Ints
 from .jit import kernel
 
 _LEAF = 12
-_SOFTENING = 1e-4
+SOFTENING = 1e-4
 
 
 class Cells(NamedTuple):
@@ -111,7 +111,7 @@ def set_repulsion(
 def _push(x: Floats, y: Floats, size: int, from_x: float, from_y: float, mass: float, fx: Floats, fy: Floats) -> None:
     for i in range(size):
         dx, dy = x[i] - from_x, y[i] - from_y
-        share = mass / (dx * dx + dy * dy + _SOFTENING)
+        share = mass / (dx * dx + dy * dy + SOFTENING)
         fx[i] += share * dx
         fy[i] += share * dy
 

@@ -1,4 +1,7 @@
-"""Run a chain of elementwise operations block by block, so that what lies between them stays in the cache."""
+"""Run a chain of elementwise operations block by block, so that what lies between them stays in the cache.
+
+On a GPU the chain is one kernel.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .cuda.tracing import fused
 from .pool import share, spans
 
 BLOCK = 1 << 17  # elements; a few such arrays stay cached, and smaller ones leave threads queueing for the interpreter
@@ -32,17 +36,19 @@ def _part(x: Any, index: tuple[slice, ...]) -> Any:
 
 
 def evaluate(xp: Any, function: Callable[..., Any], operands: Sequence[Any]) -> Any:
-    """Return `function(*operands)`, laid out in memory like the largest operand."""
+    """Return `function(xp, *operands)`. On the host it is laid out in memory like the largest operand."""
+    if xp is not np:
+        return fused(xp, function, *operands)
     largest = max(operands, key=lambda x: x.size)
-    if xp is not np or largest.size < 2 * BLOCK or np.broadcast_shapes(*(x.shape for x in operands)) != largest.shape:
-        return function(*operands)
+    if largest.size < 2 * BLOCK or np.broadcast_shapes(*(x.shape for x in operands)) != largest.shape:
+        return function(xp, *operands)
     first, *rest = _blocks(largest)
-    start = function(*(_part(x, first) for x in operands))
+    start = function(xp, *(_part(x, first) for x in operands))
     result = np.empty_like(largest, start.dtype)
     result[first] = start
 
     def fill(index: tuple[slice, ...]) -> None:
-        result[index] = function(*(_part(x, index) for x in operands))
+        result[index] = function(xp, *(_part(x, index) for x in operands))
 
     share(fill, rest)
     return result
@@ -50,7 +56,9 @@ def evaluate(xp: Any, function: Callable[..., Any], operands: Sequence[Any]) -> 
 
 def in_place(xp: Any, function: Callable[..., None], operands: Sequence[Any]) -> None:
     """Call `function(xp, *operands)`, which changes operands of the first one's shape."""
-    if xp is not np or operands[0].size < 2 * BLOCK:
+    if xp is not np:
+        fused(xp, function, *operands)
+    elif operands[0].size < 2 * BLOCK:
         function(xp, *operands)
     else:
         share(lambda index: function(xp, *(_part(x, index) for x in operands)), _blocks(operands[0]))

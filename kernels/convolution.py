@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from .cuda import windows as on_gpu
 from .maths import matmul, widened
 from .pool import share, spans
 from .windows import Array, Window, padded, patches, patches_of
@@ -24,9 +25,9 @@ _FEWEST_ROWS = 384  # BLAS repacks the weights for each product, which shorter o
 _PARTIAL_SUMS = 8  # of the weights' gradient. A fixed number, so that the result does not depend on the threads.
 
 
-def _is_large(xp: Any, x: Array, output: Array, shape: Sequence[int]) -> bool:
+def _is_large(x: Array, output: Array, shape: Sequence[int]) -> bool:
     is_wide = shape[-1] >= _FEWEST_OUTPUTS and output.size >= _FEWEST_PLACES * shape[-1]
-    return xp is np and x.dtype == np.float32 and is_wide and output.size * math.prod(shape[:-1]) >= _LARGE
+    return x.dtype == np.float32 and is_wide and output.size * math.prod(shape[:-1]) >= _LARGE
 
 
 def _tiled(x: Array, window: Window, right: Array, is_transposed: bool = False) -> Array:
@@ -40,10 +41,8 @@ def _tiled(x: Array, window: Window, right: Array, is_transposed: bool = False) 
     return tiles.product(images, rows, terms, right.reshape(len(terms), right.shape[-1]))
 
 
-def _pieces(xp: Any, view: Array, rank: int) -> list[tuple[slice, ...]]:
+def _pieces(view: Array, rank: int) -> list[tuple[slice, ...]]:
     """Cut the patches across the batch, or across the rows of each image where one image is too large."""
-    if xp is not np:
-        return [(slice(None),)]
     per_image, depth = math.prod(view.shape[1 : rank + 1]), math.prod(view.shape[rank + 1 :])
     rows = max(_PIECE // depth, _FEWEST_ROWS)
     if per_image <= rows:
@@ -66,16 +65,18 @@ def convolve(xp: Any, x: Array, weights: Array, window: Window) -> Array:
     result = xp.empty((len(x), *window.output(x.shape[1:-1]), weights.shape[-1]), x.dtype)
     if not result.size:
         return result.astype(dtype)
+    if xp is not np:
+        return on_gpu.convolve(xp, x, weights, window).astype(dtype, copy=False)
     if len(groups) > 1 and weights.shape[-2] == 1:
         _depthwise(xp, x, weights, window, result)
     elif len(groups) > 1:
         for inputs, outputs in groups:
             result[..., outputs] = convolve(xp, x[..., inputs], weights[..., outputs], window)
-    elif _is_large(xp, x, result, weights.shape) and weights.dtype == x.dtype:
+    elif _is_large(x, result, weights.shape) and weights.dtype == x.dtype:
         result = _tiled(x, window, weights).reshape(result.shape)
     else:
         view, matrix = patches(xp, x, window), weights.reshape(-1, weights.shape[-1])
-        pieces = _pieces(xp, view, rank)
+        pieces = _pieces(view, rank)
         if len(pieces) == 1:
             return matmul(xp, view.reshape(-1, len(matrix)), matrix).reshape(result.shape).astype(dtype, copy=False)
 
@@ -93,7 +94,7 @@ def _depthwise(xp: Any, x: Array, weights: Array, window: Window, result: Array)
     def fill(piece: tuple[slice, ...]) -> None:
         result[piece] = xp.einsum(f"...{taps}c,{taps}c->...c", view[piece], weights[..., 0, :])
 
-    share(fill, _pieces(xp, view, len(window.size)))
+    share(fill, _pieces(view, len(window.size)))
 
 
 def _check_upstream(shape: Sequence[int], outputs: int, upstream: Array, window: Window) -> None:
@@ -110,6 +111,10 @@ def by_input(xp: Any, shape: Sequence[int], weights: Array, upstream: Array, win
     groups, rank = _groups(shape[-1], weights.shape), len(window.size)
     if not upstream.size:
         return xp.zeros(shape, upstream.dtype)
+    if xp is not np:
+        return on_gpu.by_input(xp, shape, widened(weights), widened(upstream), window).astype(
+            upstream.dtype, copy=False
+        )
     if set(window.strides) == {1}:  # then it is a convolution itself, with the weights turned round
         turned = xp.concatenate([weights[..., outputs].swapaxes(-1, -2) for _, outputs in groups], -1)
         pads = tuple(
@@ -137,6 +142,8 @@ def by_weights(xp: Any, x: Array, shape: Sequence[int], upstream: Array, window:
     groups, rank = _groups(x.shape[-1], shape), len(window.size)
     if not upstream.size:
         return xp.zeros(shape, dtype)
+    if xp is not np:
+        return on_gpu.by_weights(xp, x, shape, upstream, window).astype(dtype, copy=False)
     if len(groups) > 1 and shape[-2] == 1:
         view, places, taps = (
             patches(xp, x.repeat(shape[-1] // x.shape[-1], -1), window),
@@ -148,10 +155,10 @@ def by_weights(xp: Any, x: Array, shape: Sequence[int], upstream: Array, window:
         part = (*shape[:-1], shape[-1] // len(groups))
         found = [by_weights(xp, x[..., inputs], part, upstream[..., outputs], window) for inputs, outputs in groups]
         return xp.concatenate(found, -1).astype(dtype, copy=False)
-    if _is_large(xp, x, upstream, shape) and upstream.dtype == x.dtype:
+    if _is_large(x, upstream, shape) and upstream.dtype == x.dtype:
         return _tiled(x, window, upstream, is_transposed=True).reshape(shape).astype(dtype, copy=False)
     view = patches(xp, x, window)
-    pieces = _pieces(xp, view, rank)
+    pieces = _pieces(view, rank)
     sums = xp.zeros((min(_PARTIAL_SUMS, len(pieces)), math.prod(shape[:-1]), shape[-1]), x.dtype)
 
     def add(index: int) -> None:

@@ -8,14 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from .cuda import to_host
+from .cuda import windows as on_gpu
+from .cuda.tracing import fused
 from .jit import kernel, sized
 from .pool import share, spans
 from .threads import thread_count
+from .windows import Window
 
 Array = Any
 Axes = tuple[int, ...]
 
 ERF_SLOPE = 2 / math.sqrt(math.pi)
+_ERRORS = (lambda c, x: c.erf(x), lambda c, x: c.erfc(x))  # which C has, and the array modules lack
+_ATOMIC = (np.float32, np.float64, np.int32)
 _SHARED_PRODUCT = 1 << 23  # multiply-adds, from which a product is worth sharing among threads
 _LONG_SUM = 1 << 12  # terms, past which adding them one by one in float32 loses too much
 
@@ -47,7 +53,7 @@ def truncated_divide(xp: Any, x: Array, y: Array) -> Array:
 
 
 def power(xp: Any, x: Array, exponent: Array) -> Array:
-    if exponent.size == 1 and exponent.ndim <= x.ndim and exponent.item() in (2, 3):
+    if xp is np and exponent.size == 1 and exponent.ndim <= x.ndim and exponent.item() in (2, 3):
         return x * x if exponent.item() == 2 else x * x * x
     return xp.power(x, exponent).astype(x.dtype, copy=False)
 
@@ -64,6 +70,8 @@ def clip(xp: Any, x: Array, low: Array, high: Array) -> Array:
 
 def masked(xp: Any, x: Array, mask: Array) -> Array:
     """Zero where the mask is false, even in place of NaN. Multiplying the bits is much faster than `where`."""
+    if xp is not np:
+        return xp.where(mask, x, x.dtype.type(0))
     return (x.view(f"i{x.itemsize}") * mask).view(x.dtype)
 
 
@@ -91,9 +99,7 @@ def _erf_each(x: Array, is_complement: bool, result: Array) -> None:
 
 def erf(xp: Any, x: Array, is_complement: bool = False) -> Array:
     if xp is not np:
-        from cupyx.scipy import special
-
-        return (special.erfc if is_complement else special.erf)(x)
+        return fused(xp, _ERRORS[is_complement], widened(x)).astype(x.dtype, copy=False)
     flat = np.array(x, np.float64).ravel()
     sized(_erf_each, len(flat) // 8)(flat, is_complement, flat)
     return flat.astype(x.dtype).reshape(x.shape)
@@ -107,7 +113,7 @@ def total(xp: Any, x: Array, axes: Axes, keep: bool = False) -> Array:
     """Sum over these axes, which are in ascending order."""
     terms = math.prod(x.shape[axis] for axis in axes)
     wide = widened(x)
-    if wide.dtype == np.float32 and terms > _LONG_SUM and terms < x.size:
+    if xp is np and wide.dtype == np.float32 and terms > _LONG_SUM and terms < x.size:
         # NumPy sums pairwise only along the last axis. Partial sums keep the others about as exact.
         first = max(axes, key=lambda axis: x.shape[axis])
         found = wide.sum(first, keepdims=True) if x.shape[first] <= _LONG_SUM else wide
@@ -166,6 +172,12 @@ def log_softmax(xp: Any, logits: Array, axis: int) -> Array:
 
 def band_sum(xp: Any, x: Array, before: int, after: int) -> Array:
     """Sum each element with its neighbours along the last axis."""
+    if xp is not np and x.size:
+        window, rows = (
+            Window((before + 1 + after,), (1,), (1,), ((before, after),)),
+            (x.size // x.shape[-1], x.shape[-1], 1),
+        )
+        return on_gpu.slide(xp, "sums", window, rows, x.shape, x)
     result = x.copy(order="K")
     for shift in range(1, min(max(before, after), x.shape[-1] - 1) + 1):
         if shift <= before:
@@ -173,6 +185,18 @@ def band_sum(xp: Any, x: Array, before: int, after: int) -> Array:
         if shift <= after:
             result[..., :-shift] += x[..., shift:]
     return result
+
+
+def scatter(xp: Any, function: str, target: Array, index: Any, updates: Array) -> None:
+    """`xp.add.at` and its like. CuPy has few of them, and the host does the rest."""
+    if xp is np or (function == "add" and target.dtype in _ATOMIC):
+        getattr(xp, function).at(target, index, updates)
+    elif function == "subtract" and target.dtype.kind == "f":
+        scatter(xp, "add", target, index, -updates)
+    else:
+        found = target.get()
+        scatter(np, function, found, tuple(map(to_host, index if isinstance(index, tuple) else [index])), updates.get())
+        target[...] = xp.asarray(found)
 
 
 def matmul(xp: Any, a: Array, b: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .cuda.windows import slide
 from .jit import compiled, kernel
 from .maths import bounds, widened
 from .pool import share, spans
@@ -19,8 +20,8 @@ def _shape(x: Array, window: Window) -> tuple[int, ...]:
     return (len(x), *window.output(x.shape[1:-1]), x.shape[-1])
 
 
-def _is_large(xp: Any, x: Array) -> bool:
-    return xp is np and x.ndim == 4 and x.dtype == np.float32 and x.size >= _LARGE
+def _is_large(x: Array) -> bool:
+    return bool(x.ndim == 4 and x.dtype == np.float32 and x.size >= _LARGE)
 
 
 def _by_images(function: Any, window: Window, *arrays: Array) -> Array:
@@ -70,7 +71,9 @@ def _credit_peaks(geometry: Array, x: Array, peaks: Array, upstream: Array, resu
 
 
 def maximum(xp: Any, x: Array, window: Window) -> Array:
-    if _is_large(xp, x):
+    if xp is not np:
+        return slide(xp, "peaks", window, x.shape, _shape(x, window), float(bounds(x.dtype)[0]), x)
+    if _is_large(x):
         return _by_images(_find_peaks, window, x, np.empty(_shape(x, window), x.dtype))
     result = xp.full(_shape(x, window), bounds(x.dtype)[0], x.dtype)
     for _, outputs, inputs in window.taps(x.shape[1:-1]):
@@ -92,7 +95,9 @@ def maximum_gradient(xp: Any, x: Array, peaks: Array, upstream: Array, window: W
         raise ValueError(
             f"the pool of shape {list(x.shape)} has shape {list(_shape(x, window))}, not {list(upstream.shape)}"
         )
-    if _is_large(xp, x):
+    if xp is not np:
+        return slide(xp, "credit_peaks", window, x.shape, x.shape, x, peaks, upstream)
+    if _is_large(x):
         return _by_images(_credit_peaks, window, x, peaks, upstream, np.empty(x.shape, x.dtype))
     result, remaining = xp.zeros(x.shape, x.dtype), upstream.copy()
     for _, outputs, inputs in window.taps(x.shape[1:-1]):
@@ -103,6 +108,8 @@ def maximum_gradient(xp: Any, x: Array, peaks: Array, upstream: Array, window: W
 
 
 def _sums(xp: Any, x: Array, window: Window) -> Array:
+    if xp is not np:
+        return slide(xp, "sums", window, x.shape, _shape(x, window), x)
     result = xp.zeros(_shape(x, window), x.dtype)
     for _, outputs, inputs in window.taps(x.shape[1:-1]):
         result[outputs] += x[inputs]
@@ -122,7 +129,10 @@ def average(xp: Any, x: Array, window: Window, divisors: Array = None) -> Array:
 
 def average_gradient(xp: Any, image: Sequence[int], upstream: Array, window: Window) -> Array:
     shares = upstream / counts(xp, image, window, upstream.dtype)
-    result = xp.zeros((len(upstream), *image, upstream.shape[-1]), upstream.dtype)
+    shape = (len(upstream), *image, upstream.shape[-1])
+    if xp is not np:
+        return slide(xp, "spread", window, shape, shape, shares)
+    result = xp.zeros(shape, upstream.dtype)
     for _, outputs, inputs in window.taps(image):
         result[inputs] += shares[outputs]
     return result

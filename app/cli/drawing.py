@@ -26,6 +26,7 @@ from . import shared
     metavar="STAGE,...",
     help="Skip stages: strip, group, infer, templates, series, extract.",
 )
+@click.option("--device", metavar="cpu|gpu", help="Where the free engine computes its forces. The default is cpu.")
 @click.option("--seed", type=int, metavar="N", help="Another seed than 0 may give another left-to-right order.")
 @click.option("--aside", multiple=True, metavar="ID", help="Move this node to the auxiliary column. Can be repeated.")
 @click.option("--keep", multiple=True, metavar="ID", help="Keep this node in the main graph. Can be repeated.")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import click
@@ -22,6 +24,8 @@ from . import shared
 @click.option("--init", multiple=True, metavar="OP", help="Run this op first. By default, one named init.")
 @click.option("--train", metavar="OP", help="Then run this op, before the fetches.")
 @click.option("--steps", type=click.IntRange(0), metavar="N", help="How often to run it. The default is 1.")
+@click.option("--device", type=click.Choice(["cpu", "gpu"]), default="cpu", help="Where to run. The default is cpu.")
+@click.option("--soft-placement", is_flag=True, help="Use the CPU if there is no GPU.")
 @click.option("-o", "--output", metavar="OUT.npz", help="Write the fetched arrays to this file, under their names.")
 @click.option(
     "--profile",
@@ -45,6 +49,8 @@ def run(
     init: Sequence[str],
     train: str | None,
     steps: int | None,
+    device: str,
+    soft_placement: bool,
     output: str | None,
     profile: Sequence[str],
     check_numerics: bool,
@@ -73,8 +79,9 @@ def run(
     )
     feeds, graph = running.read_feeds(feed), fs.load(file, select=select)
     fetch = fetch or running.outputs_of(graph, may_guess=any(watching))
+    opening = partial(fs.executor.Session, config=SimpleNamespace(allow_soft_placement=soft_placement), device=device)
     try:
-        values = running.run(graph, feeds, fetch, init, train, 1 if steps is None else steps, watching)
+        values = running.run(graph, feeds, fetch, init, train, 1 if steps is None else steps, watching, opening)
     except NumericsError as error:
         fault = fs.Fault(error)
         if draw_nan is not None:

@@ -67,6 +67,7 @@ def first_nan(
     batch: int | None = None,
     shapes: Shapes | None = None,
     init: Iterable[str] = (),
+    device: str = "cpu",
     select: str | None = None,
 ) -> Fault | None:
     """Run a graph up to the op that makes a NaN, or an Inf unless `inf` is false. Return None if there is none.
@@ -80,7 +81,16 @@ def first_nan(
     try:
         with long_work("run"):
             trial = prepared(
-                graph, feeds, fetches, random=random, batch=batch, shapes=shapes, init=init, select=select, check=check
+                graph,
+                feeds,
+                fetches,
+                random=random,
+                batch=batch,
+                shapes=shapes,
+                init=init,
+                device=device,
+                select=select,
+                check=check,
             )
             trial.session.run(trial.fetches, trial.feeds, check_numerics=check)
     except NumericsError as error:

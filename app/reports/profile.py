@@ -119,6 +119,7 @@ class Profile(Report):
         def sized(op: Op) -> Op:
             found = self.ops[op.name].outputs if op.name in self.ops else ()
             specs = [TensorSpec(each.dtype, each.shape) if each else op.output(port) for port, each in enumerate(found)]
+            op = op._replace(device=self.ops[op.name].device or op.device) if op.name in self.ops else op
             return op if is_variable(op.dialect, op.type) else op._replace(outputs=(*specs, *op.outputs[len(specs) :]))
 
         graph, path = self._recording.graph, strokes_along(pairwise(self.critical_path), palette.RAMP[-1])
@@ -138,7 +139,7 @@ class Profile(Report):
         rows = {
             "run": units.duration(self.wall_seconds),
             "ops": f"{units.duration(self.seconds)} in {counted(len(self.ops), 'op')}",
-            "of which": f"{units.duration(other)} in ops that TensorFlow added or renamed" * bool(other),
+            "of which": f"{units.duration(other)} in steps that are no op of the graph, such as copies" * bool(other),
             "critical path": (path and f"{along} in {route(path)}") or "",
         }
         hot = []
@@ -175,6 +176,7 @@ def profile(
     shapes: Shapes | None = None,
     init: Iterable[str] = (),
     runs: int = 5,
+    device: str = "cpu",
     select: str | None = None,
 ) -> Profile:
     """Run a TensorFlow or ONNX graph on our executor, and measure each op.
@@ -186,6 +188,7 @@ def profile(
         batch, shapes: the sizes of made-up inputs, as for `info`. Otherwise open dimensions are 1.
         init: ops to run first. By default the variables get their initial values.
         runs: how many timed runs each time is the median of.
+        device: as for `Session`.
 
     Raises:
         FlowscopeError: if the graph cannot be read or run.
@@ -196,7 +199,9 @@ def profile(
     if not isinstance(runs, int) or runs < 1:
         raise OptionError(f"runs must be a whole number from 1 up, not {runs!r}")
     with long_work("run"):
-        trial = prepared(graph, feeds, fetches, random=random, batch=batch, shapes=shapes, init=init, select=select)
+        trial = prepared(
+            graph, feeds, fetches, random=random, batch=batch, shapes=shapes, init=init, device=device, select=select
+        )
         return Profile(*record(trial.session, trial.fetches, trial.feeds, runs))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -47,9 +48,15 @@ def _tensors(values: Any) -> list[Tensor]:
 
 def _seed(y: Tensor, weight: Any) -> Tensor:
     if weight is None:
-        return emit("Fill", shape_of(y), convert_to_tensor(1, y.dtype, "grad_ys"))
+        with _beside(y):
+            return emit("Fill", shape_of(y), convert_to_tensor(1, y.dtype, "grad_ys"))
     tensor = convert_to_tensor(weight, y.dtype, "grad_ys")
     return tensor if y._spec.size is not None and tensor.shape == y.shape else emit("BroadcastTo", tensor, shape_of(y))
+
+
+def _beside(forward: Tensor) -> AbstractContextManager[None]:
+    """A gradient is placed with its forward op, if that has a device."""
+    return forward.graph._setting(device=forward.op.device) if forward.op.device else nullcontext()
 
 
 def _is_continuous(tensor: Tensor) -> bool:
@@ -85,7 +92,8 @@ def _backpropagate(
 
     def total(tensor: Tensor) -> Tensor | None:
         if len(terms.get(tensor, ())) > 1:
-            terms[tensor] = [emit("AddN", terms[tensor])]
+            with _beside(tensor):
+                terms[tensor] = [emit("AddN", terms[tensor])]
         return terms[tensor][0] if tensor in terms else None
 
     units = _between(terms, sources, stops)
@@ -96,7 +104,7 @@ def _backpropagate(
             continue
         if any(tensor.dtype.is_complex for tensor in (*unit.inputs, *unit.outputs)):
             raise NoGradientError(f"{unit.name!r} works on complex numbers, which have no gradients here")
-        with name_scope(f"{unit.name}_grad"):
+        with name_scope(f"{unit.name}_grad"), _beside(unit.outputs[0]):
             if isinstance(unit, Operation):
                 found = unit._rule.gradient(unit, *upstream)
             else:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from flowscope import graph as model
 
 from ..defaults import Defaults
+from ..devices.names import device_parts
 from ..errors import BuildError, DTypeError, NotFoundError
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 _TOP_NAME = re.compile(r"[A-Za-z0-9.][\w.\-/>]*", re.ASCII)
 _INNER_NAME = re.compile(r"[\w.\-/>]*", re.ASCII)
-_DEVICE_PART = re.compile(r"(job|replica|task):([\w*]+)|(?:device:)?([A-Za-z_]+)(?::(\d+|\*))?")
 _PRODUCER = 27  # the GraphDef version of TensorFlow 1.13, whose meaning the ops have
 
 
@@ -102,10 +102,10 @@ class Graph:
         return self._setting(controls=(*self._scopes.controls, *added))
 
     def device(self, device_name: str | None) -> AbstractContextManager[None]:
-        """Record a device such as `/cpu:0` on new ops. Its parts override those of enclosing blocks."""
+        """Place new ops on a device such as `/gpu:0`. Its parts override those of enclosing blocks."""
         if not isinstance(device_name, str | None):
             raise DTypeError(f"a device is a name such as '/cpu:0', not {device_name!r}")
-        parts = {} if device_name is None else _device_parts(self._scopes.device) | _device_parts(device_name)
+        parts = {} if device_name is None else {**device_parts(self._scopes.device), **device_parts(device_name)}
         order = ("job", "replica", "task", "device")
         return self._setting(device="".join(f"/{key}:{parts[key]}" for key in order if key in parts))
 
@@ -160,16 +160,6 @@ class Graph:
         return proto
 
 
-def _device_parts(name: str) -> dict[str, str]:
-    parts = {}
-    for text in filter(None, name.split("/")):
-        match = _DEVICE_PART.fullmatch(text)
-        if not match:
-            raise BuildError(f"{name!r} is not a device; names look like '/cpu:0' or '/job:worker/task:1'")
-        parts[match[1] or "device"] = match[2] or f"{match[3].upper()}:{match[4] or '*'}"
-    return parts
-
-
 _graphs = Defaults[Graph]()
 _global_graph = Graph()
 
@@ -213,7 +203,7 @@ def control_dependencies(control_inputs: Iterable[Any] | None) -> AbstractContex
 
 
 def device(device_name: str | None) -> AbstractContextManager[None]:
-    """Record a device on new ops."""
+    """Place new ops on a device."""
     return get_default_graph().device(device_name)
 
 

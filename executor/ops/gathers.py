@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from flowscope.kernels import maths
+from flowscope.kernels.cuda import to_host
+
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
 from ..specs import INT32, INT64, Shape, Spec, axis_in, fits, ints, shown, sizes
@@ -16,8 +19,9 @@ from .elementwise import NUMBER
 
 def in_range(indices: Array, size: int) -> Array:
     """The indices, once they are checked. Unlike NumPy's, TensorFlow's never count from the end."""
-    if indices.size and not 0 <= indices.min() <= indices.max() < size:
-        raise ValueError(f"index {indices.min() if indices.min() < 0 else indices.max()} is not in [0, {size})")
+    seen = to_host(indices)
+    if seen.size and not 0 <= seen.min() <= seen.max() < size:
+        raise ValueError(f"index {seen.min() if seen.min() < 0 else seen.max()} is not in [0, {size})")
     return indices
 
 
@@ -100,7 +104,7 @@ class ScatterNd(Rule):
     def compute(self, xp: ArrayModule, indices: Array, updates: Array, shape: Array) -> Array:
         result = xp.zeros(ints(shape), updates.dtype)
         check_updates(updates.shape, indices.shape[:-1], result.shape, indices.shape[-1])
-        xp.add.at(result, coordinates(xp, indices, result.shape), updates)
+        maths.scatter(xp, "add", result, coordinates(xp, indices, result.shape), updates)
         return result
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor | None]:
@@ -117,7 +121,7 @@ class TensorScatter(Rule):
     def compute(self, xp: ArrayModule, x: Array, indices: Array, updates: Array) -> Array:
         result, index = x.copy(), coordinates(xp, indices, x.shape)
         if self.op.type == "TensorScatterAdd":
-            xp.add.at(result, index, updates)
+            maths.scatter(xp, "add", result, index, updates)
         else:
             result[index] = updates
         return result
@@ -136,7 +140,7 @@ class UnsortedSegmentSum(Rule):
     def compute(self, xp: ArrayModule, data: Array, ids: Array, count: Array) -> Array:
         result = xp.zeros((count.item(), *data.shape[ids.ndim :]), data.dtype)
         is_kept = ids >= 0  # a negative id drops its row
-        xp.add.at(result, in_range(ids[is_kept], len(result)), data[is_kept])
+        maths.scatter(xp, "add", result, in_range(ids[is_kept], len(result)), data[is_kept])
         return result
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:

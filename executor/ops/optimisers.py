@@ -7,6 +7,7 @@ from typing import Any
 
 from flowscope.kernels import optimising
 from flowscope.kernels.blocks import in_place
+from flowscope.kernels.cuda import to_host
 
 from ..specs import Spec, merged
 from ..table import Array, ArrayModule, R, register
@@ -38,7 +39,7 @@ class Optimiser(Update):
             return
         at = self.takes.split().index("grad:T")
         before, (gradients, indices), after = operands[self.cells : at], operands[at : at + 2], operands[at + 2 :]
-        for row, index in enumerate(in_range(indices, len(operands[0])).tolist()):
+        for row, index in enumerate(in_range(to_host(indices), len(operands[0])).tolist()):
             self.step(xp, *(state[index, ...] for state in operands[: self.cells]), *before, gradients[row], *after)
 
     def step(self, *xp_and_arrays: Any, **unused: Any) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from flowscope.graph import Op
+from flowscope.kernels import maths
 
 from ..cells import Cell, Use
 from ..specs import BOOL, INT32, Dims, Spec, fits, merged, shown
@@ -31,7 +32,7 @@ class Variable(Flat):
     def prepare(self, site: Site) -> None:
         # TensorFlow gives this name to resources that are to share nothing.
         is_shared = self.shared_name and not self.shared_name.startswith("cd2c89b7-88b7-44c8-ad83-06c2a9158347")
-        cell = site.cell((self.container, self.shared_name if is_shared else self.op.name), self.op.name)
+        cell = site.cell((self.container, self.shared_name if is_shared else self.op.name), self.op, self.spec)
         if self.op.type != "Variable":  # whose shape is empty where it is unknown
             cell.declared = self.shape
         self.spec = Spec(self.dtype, site.shape_of(cell) if self.gives_cell else self.shape, cell=cell)
@@ -172,6 +173,6 @@ class Scatter(Update):
         self.infer(*map(Spec.of, (variable, indices, updates)))
         function = _SCATTERS[self.op.type.rpartition("Scatter")[2]]
         if function:
-            getattr(xp, function).at(variable, in_range(indices, len(variable)), updates)
+            maths.scatter(xp, function, variable, in_range(indices, len(variable)), updates)
         else:
             variable[in_range(indices, len(variable))] = updates

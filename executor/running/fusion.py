@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 from flowscope.kernels import blocks
 
@@ -25,7 +24,7 @@ class Fused(Rule):
         self._cost = sum(step.cost for step in steps)
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
-        return blocks.evaluate(xp, partial(self._chain, xp), operands)
+        return blocks.evaluate(xp, self._chain, operands)
 
     def _chain(self, xp: ArrayModule, *operands: Array) -> Array:
         values = list(operands)
@@ -41,11 +40,15 @@ class Fused(Rule):
 
 
 def _is_fusible(step: Step) -> bool:
-    """Small tensors stay in the cache anyway."""
+    """On the host, small tensors stay in the cache anyway."""
     size = step.outputs[0].spec.size
     is_free = not (step.is_barrier or step.is_guarded or step.controls)
     is_whole = all(value.fixed is not None for value in step.inputs)
-    return step.rule.elementwise and is_free and is_whole and (size is None or size >= 2 * blocks.BLOCK)
+    return step.rule.elementwise and is_free and is_whole and (step.on_gpu or size is None or size >= 2 * blocks.BLOCK)
+
+
+def _likeness(step: Step) -> object:
+    return step.outputs[0].spec.shape, step.on_gpu, step.rule.op.device
 
 
 def fuse(steps: list[Step], results: Iterable[Value]) -> list[Step]:
@@ -56,7 +59,7 @@ def fuse(steps: list[Step], results: Iterable[Value]) -> list[Step]:
         last, output = step, step.outputs[0]
         if _is_fusible(step):
             only = next(iter(readers[output])) if len(readers[output]) == 1 else None
-            if only in chains and only and only.outputs[0].spec.shape == output.spec.shape:
+            if only in chains and only and _likeness(only) == _likeness(step):
                 last = only
             chains.setdefault(last, []).append(step)
         for value in step.waits_for:

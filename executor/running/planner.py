@@ -10,6 +10,7 @@ from flowscope.graph import FunctionRef, Graph, LimitError, Op, Source
 from flowscope.graph.roles import TENSORFLOW
 
 from ..cells import Cell
+from ..devices import gpu
 from ..errors import InvalidArgumentError, NotFoundError
 from ..specs import ABSENT, Shape, Spec
 from ..table import Effect
@@ -18,21 +19,13 @@ from .fusion import fuse
 from .program import Program
 from .pruning import prune, rule_class
 from .simplify import sweep
+from .state import State as State
+from .steps import Step, Value
 from .wiring import Wiring
 
 T = TypeVar("T")
 
 _DEEPEST_CALLS = 64
-
-
-@dataclass
-class State:
-    """What a session keeps from one run to the next."""
-
-    optimize: bool
-    is_soft: bool = True  # whether an op that is placed elsewhere may run on the CPU
-    cells: dict[Hashable, Cell] = field(default_factory=dict)
-    kept: dict[Hashable, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -55,6 +48,7 @@ class Site:
     bound: Mapping[str, Any] | None = None
     is_certain: bool = True
     depth: int = 0
+    prefers_gpu: bool | None = None  # for ops without a device, where that is not the session's choice
     op_name: str = ""
 
     def plan(self, given: Mapping[Source, Spec], results: Sequence[Source], targets: Sequence[str]) -> Program:
@@ -62,8 +56,8 @@ class Site:
         planning, optimize = self.planning, self.planning.state.optimize
         roots = [*(source.op for source in results if source not in given), *targets]
         rules = prune(self.graph, roots, given, planning.functions, self.bound)
-        for rule in () if planning.state.is_soft else rules:
-            _check_device(rule.op)
+        for rule in rules:
+            planning.state.check(rule.op)
         planning.may_reshape |= any(r.op.type == "Assign" and r.settings.get("validate_shape") is False for r in rules)
         wiring = Wiring(self, given, optimize)
         for rule in rules:
@@ -71,10 +65,22 @@ class Site:
             wiring.add(rule)
         outputs = [wiring.tensor(source) if self.depth else wiring.value(source) for source in results]
         steps, returns, ends = wiring.steps, wiring.returns(), wiring.tokens(targets)
+        kept = [*outputs, *returns.values()]
         if optimize:
-            kept = [*outputs, *returns.values()]
-            steps = fuse(sweep(steps, kept if self.depth else kept + ends, ends), kept)
+            steps = sweep(steps, kept if self.depth else kept + ends, ends)
+        steps = self._placed(steps, wiring.parameters)
+        if optimize:
+            steps = fuse(steps, kept)
         return Program(collapse_loops(steps, returns), wiring.parameters, outputs)
+
+    def _placed(self, steps: list[Step], parameters: Sequence[Value]) -> list[Step]:
+        state = self.planning.state
+        if not state.uses_gpu:
+            return steps
+        placer = gpu.Placer(() if self.depth else parameters, state.constants)
+        for step in steps:
+            placer.add(step, state.wants_gpu(step.rule.op, self.prefers_gpu))
+        return placer.steps
 
     def kept(self, make: Callable[[], T]) -> T:
         """What the current op keeps for as long as the session is open."""
@@ -84,8 +90,13 @@ class Site:
         found: T = kept[key]
         return found
 
-    def cell(self, key: Hashable, name: str) -> Cell:
-        return self.planning.state.cells.setdefault(key, Cell(name))
+    def cell(self, key: Hashable, op: Op, spec: Spec) -> Cell:
+        """A variable stays where it was first placed."""
+        state = self.planning.state
+        if key not in state.cells:
+            cell = state.cells[key] = Cell(op.name)
+            cell.device, cell.on_gpu = op.device, state.wants_gpu(op, self.prefers_gpu) and gpu.holds_on_gpu(spec)
+        return state.cells[key]
 
     def shape_of(self, cell: Cell) -> Shape:
         return None if self.planning.may_reshape else self.planning.assumed.setdefault(cell, cell.shape)
@@ -117,8 +128,9 @@ class Site:
         passed, absent = body.parameters[: len(specs)], body.parameters[len(specs) :]
         given = {**dict(zip(map(Source, passed), specs, strict=True)), **outer}
         given |= dict.fromkeys(map(Source, absent), ABSENT)
-        site = Site(self.planning, body, bound, is_certain and self.is_certain, self.depth + 1)
-        key = (body, repr(bound), site.is_certain, *map(_key, given.values()))
+        prefers_gpu = self.planning.state.wants_gpu(self.graph[self.op_name], self.prefers_gpu)
+        site = Site(self.planning, body, bound, is_certain and self.is_certain, self.depth + 1, prefers_gpu)
+        key = (body, repr(bound), site.is_certain, prefers_gpu, *map(_key, given.values()))
         if key not in self.planning.bodies:
             self.planning.bodies[key] = site.plan(given, body.results, site._effects())
             self.planning.bodies[key].body = body
@@ -135,12 +147,6 @@ class Site:
         rules = (rule_class(op, self.planning.functions) for op in ops)
         pairs = zip(ops, rules, strict=True)
         return [op.name for op, rule in pairs if op.name in listed or (rule and rule.effect >= Effect.STATEFUL)]
-
-
-def _check_device(op: Op) -> None:
-    if op.device and not op.device.startswith("/device:CPU:"):
-        problem = f"{op.name!r} is placed on {op.device}, but there is only the CPU"
-        raise InvalidArgumentError(f"{problem}; pass config=ConfigProto(allow_soft_placement=True) to use it")
 
 
 def _key(spec: Spec) -> Hashable:

@@ -10,8 +10,12 @@ from typing import Any
 
 from flowscope.graph import Graph
 from flowscope.graph.measurements import Measured, OpProfile, Recording, Span
+from flowscope.kernels import cuda
 
 from ..cells import Cell
+from ..devices.gpu import Copy
+from ..devices.names import GPU, HOST
+from ..devices.operands import Kind, kind_of
 from ..ops.flow import Merge
 from ..table import DEAD
 from .fusion import Fused
@@ -29,6 +33,8 @@ class Clock(Watcher):
         super().__init__(graph)
         self.seconds: dict[tuple[str, ...], float] = defaultdict(float)
         self.spans: list[Span] = []
+        self.devices: dict[str, str] = {}
+        self.copying = 0.0
         self._inner = [0.0]  # for each running step, how long the steps within it and the watching of them took
 
     def watch(self, name: str | None, step: Step, operands: Sequence[Any], run: Callable[[], Sequence[Any]]) -> None:
@@ -36,12 +42,18 @@ class Clock(Watcher):
         names = tuple(filter(None, map(self.name_of, members) if members else [name]))
         self._inner.append(0.0)
         start = perf_counter()
-        outputs = run()
-        seconds, inner = perf_counter() - start, self._inner.pop()
+        outputs, seconds = _by_events(run) if step.on_gpu else (run(), perf_counter() - start)
+        inner = self._inner.pop()
+        if isinstance(step.rule, Copy):
+            self.copying += seconds
+            self.spans += [Span((step.rule.op.name,), start, seconds)] * (len(self.spans) < _MOST_SPANS)
         if names and not all(value is DEAD for value in outputs):
             self.seconds[names] += seconds - inner
             if len(self.spans) < _MOST_SPANS:
-                self.spans.append(Span(names, start, seconds))
+                self.spans.append(Span(names, start, seconds, "GPU" if step.on_gpu else "CPU"))
+            self.devices |= (
+                dict.fromkeys(names, GPU if step.on_gpu else HOST) if kind_of(step.rule) is not Kind.PASSES else {}
+            )
             self.saw(names[-1], step, outputs)
 
     def take(self, step: Step, operands: Sequence[Any], run: Callable[[], Sequence[Any]]) -> None:
@@ -51,6 +63,17 @@ class Clock(Watcher):
 
     def saw(self, name: str, step: Step, outputs: Sequence[Any]) -> None:
         pass
+
+
+def _by_events(run: Callable[[], Sequence[Any]]) -> tuple[Sequence[Any], float]:
+    """A launch returns before its work is done, so the GPU's own clock times it."""
+    events = cuda.cupy().cuda
+    start, end = events.Event(), events.Event()
+    start.record()
+    outputs = run()
+    end.record()
+    end.synchronize()
+    return outputs, events.get_elapsed_time(start, end) / 1000
 
 
 class Gauge(Clock):
@@ -104,6 +127,8 @@ def record(session: Session, fetches: Any, feeds: Mapping[Any, Any], runs: int) 
         timed._take_variables(session)
         start = perf_counter()
         timed.run(fetches, feeds)
+        if timed._open().uses_gpu:
+            cuda.cupy().cuda.Device().synchronize()
         walls.append(perf_counter() - start)
         timed._take_variables(session)
         timed._run(fetches, feeds, clock)
@@ -128,6 +153,7 @@ def record(session: Session, fetches: Any, feeds: Mapping[Any, Any], runs: int) 
                 gauge.bytes[op.name],
                 outputs,
                 fused.get(op.name, ()),
+                clocks[0].devices.get(op.name, ""),
             )
     typical = sorted(clocks, key=lambda clock: sum(clock.seconds.values()))[runs // 2]
-    return Recording(gauge.inlined, ops, typical.spans, statistics.median(walls)), values
+    return Recording(gauge.inlined, ops, typical.spans, statistics.median(walls), typical.copying), values

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from flowscope.graph import Graph
+from flowscope.kernels import cuda
 
 from ..cells import Cell, Use
 from ..errors import InvalidArgumentError
@@ -28,12 +29,15 @@ class Program:
     body: Graph | None = None
     """The function or subgraph that it was planned from, if it is called as one."""
 
-    def __init__(self, steps: Sequence[Step], parameters: Sequence[Value], results: Sequence[Value]) -> None:
+    def __init__(
+        self, steps: Sequence[Step], parameters: Sequence[Value], results: Sequence[Value], is_ordered: bool = False
+    ) -> None:
+        self.parameters, self.results = parameters, results
         made = {value for step in steps for value in step.outputs}.union(parameters)
         for value in results:
             if value not in made and value.fixed is UNKNOWN:
                 raise InvalidArgumentError("a tensor inside a loop cannot be fetched; return it from the loop")
-        self.steps = steps = _in_order(steps)
+        self.steps = steps = steps if is_ordered else _in_order(steps)
         working = [step for step in steps if not step.is_barrier]
         self.specs = [value.spec for value in results]
         self.effect = max((step.rule.effect for step in working), default=Effect.PURE)
@@ -56,6 +60,9 @@ class Program:
         ]
         self._blank = [None if value.fixed is UNKNOWN else value.fixed for value in slots]
         self._slots, self._actions, self._last_uses = slots, actions, last_uses
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.steps, self.parameters, self.results, True)
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
         values = self._blank.copy()
@@ -123,7 +130,10 @@ def _getter(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
 
 
 def _bound(step: Step, slots: dict[Value, int]) -> Action:
-    compute, operands = partial(step.rule.compute, np), _getter([slots[value] for value in step.inputs])
+    compute, operands = (
+        partial(step.rule.compute, cuda.cupy() if step.on_gpu else np),
+        _getter([slots[value] for value in step.inputs]),
+    )
     outputs = [slots[value] for value in step.outputs]
     first = outputs[0]
 

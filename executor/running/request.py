@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 
 from flowscope.graph import Source
+from flowscope.kernels.cuda import to_host
 from flowscope.kernels.pool import serial_blas
 
 from ..building.tensor import Operand
@@ -27,7 +28,9 @@ _MOST_SHAPES = 8  # of feeds that get a plan of their own. Others share one that
 
 class Plan:
     def __init__(self, program: Program, planning: Planning) -> None:
-        self.program = program
+        self.program, cluster = program, planning.state.cluster
+        self.call: Callable[[list[Any]], list[Any]] = cluster.spread(program, planning) if cluster else program
+        planning.state.note_places(program)
         self.assumed = list(planning.assumed.items())
         self.needs = [cell for cell, use in program.uses if use is Use.NEEDS]
 
@@ -50,7 +53,7 @@ class Request:
         if unset := [cell.name for cell in plan.needs if cell.value is None]:
             raise uninitialised(unset)
         with np.errstate(all="ignore"), serial_blas() if plan.program.is_heavy else nullcontext():
-            results = iter(self._watched(plan.program, arrays, watcher) if watcher else plan.program(arrays))
+            results = iter(self._watched(plan.program, arrays, watcher) if watcher else plan.call(arrays))
         return [None if isinstance(fetch, str) else _fetched(fetch, next(results)) for fetch in self.fetches]
 
     def _watched(self, program: Program, arrays: list[Any], watcher: Watcher) -> list[Any]:
@@ -106,6 +109,7 @@ def _fetched(source: Source, value: Any) -> Any:
         raise InvalidArgumentError(f"{source.op!r} has no value, since it is on a branch that was not taken")
     if isinstance(value, Cell):
         value = value.read()
+    value = to_host(value)
     if isinstance(value, np.ndarray):
         return value.copy() if value.ndim else value[()]
     if isinstance(value, list):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
@@ -13,39 +14,49 @@ from .. import nests
 from ..building.graph import Graph, get_default_graph
 from ..building.tensor import sessions
 from ..cells import Cell
-from ..errors import DTypeError, SessionError
+from ..devices import gpu
+from ..errors import DTypeError, InvalidArgumentError, SessionError, UnimplementedError
 from ..summary import graph_def_of
 from .names import Built, Loaded
 from .numerics import Checker
-from .planner import State
 from .request import Request
+from .state import State
 from .watching import Watcher
 
 _MOST_REQUESTS = 256
+_ADDRESS = re.compile(r"\w+://.+|[\w.\-]+:\d+")
 
 
 class Session:
     """Runs a graph that was built with this package or read by `flowscope.load`; by default, the default graph.
 
     Args:
-        target: the graph may stand here.
+        target: a `distributed.Client` or a scheduler's address, to run on its workers. The graph may also stand here.
         config: a `ConfigProto`, of which only `allow_soft_placement` has an effect.
         optimize: whether plans fold constants, share equal ops and fuse elementwise chains.
+        device: `"gpu"` runs there the ops that have no device of their own, and all of a loaded graph.
     """
 
-    def __init__(self, target: Any = "", graph: Any = None, config: Any = None, *, optimize: bool = True) -> None:
+    def __init__(
+        self, target: Any = "", graph: Any = None, config: Any = None, *, optimize: bool = True, device: str = "cpu"
+    ) -> None:
         if isinstance(target, Graph | model.Graph) and graph is None:
             target, graph = "", target
-        if target or not isinstance(graph, Graph | model.Graph | None):
+        is_remote = hasattr(target, "scheduler_info") or (isinstance(target, str) and bool(_ADDRESS.fullmatch(target)))
+        if (target and not is_remote) or not isinstance(graph, Graph | model.Graph | None):
             raise DTypeError(f"a session runs a graph, such as flowscope.load gives, not {target or graph!r:.80}")
         if config is not None and not hasattr(config, "allow_soft_placement"):
             raise DTypeError(f"config must be a ConfigProto, not {config!r:.80}")
         self.graph: Any = get_default_graph() if graph is None else graph
         self._names = Built(self.graph) if isinstance(self.graph, Graph) else Loaded(self.graph)
-        is_soft = isinstance(self._names, Loaded) or bool(config and config.allow_soft_placement)
-        self._state: State | None = State(optimize, is_soft)
+        is_soft, is_built = bool(config and config.allow_soft_placement), isinstance(self._names, Built)
+        self._state: State | None = State(optimize, is_soft, is_built, _means_gpu(device, is_soft, is_remote))
         self._requests: dict[Any, Request] = {}
         self._defaults = ExitStack()
+        if is_remote:
+            from ..devices.cluster import Cluster
+
+            self._state.cluster = Cluster(target)
 
     @property
     def graph_def(self) -> Any:
@@ -75,6 +86,8 @@ class Session:
     ) -> Any:
         """A plan `as_built` has a step for every op."""
         state = self._open()
+        if watcher and state.cluster:
+            raise UnimplementedError("a run on a cluster can be neither checked nor profiled; use a local session")
         leaves, feeds = nests.leaves(fetches), flat_feeds({} if feed_dict is None else feed_dict)
         key = (as_built, len(leaves), *leaves, *feeds)
         try:
@@ -96,14 +109,23 @@ class Session:
     def _copy(self) -> Session:
         """A session with the same variables' values, whose runs leave this one as it is."""
         copy, state = Session(self.graph), self._open()
-        copy._state = State(state.optimize, state.is_soft)
+        if state.cluster:
+            raise UnimplementedError("a session on a cluster can be neither checked nor profiled; use a local one")
+        copy._state = State(state.optimize, state.is_soft, state.obeys, state.prefers_gpu)
+        copy._state.gpu_devices |= state.gpu_devices
         copy._take_variables(self)
         return copy
 
     def _take_variables(self, other: Session) -> None:
         for key, cell in other._open().cells.items():
             own = self._open().cells.setdefault(key, Cell(cell.name))
-            own.declared, own.value = cell.declared, None if cell.value is None else cell.value.copy()
+            own.declared, own.on_gpu = cell.declared, cell.on_gpu
+            own.value = None if cell.value is None else cell.value.copy()
+
+    def _placed(self) -> model.Graph:
+        """The graph, with each op's device as the runs so far had it."""
+        graph, places = self._names.frozen(), self._open().places
+        return replace(graph, ops=tuple(op._replace(device=places.get(op.name, op.device)) for op in graph.ops))
 
     def as_default(self) -> AbstractContextManager[Session]:
         """Within this block, `Tensor.eval` and `Operation.run` use this session. It stays open afterwards."""
@@ -111,6 +133,8 @@ class Session:
 
     def close(self) -> None:
         """Free the variables and the plans."""
+        if self._state and self._state.cluster:
+            self._state.cluster.close()
         self._state = None
         self._requests.clear()
         self._defaults.close()
@@ -128,11 +152,24 @@ class Session:
 class InteractiveSession(Session):
     """A session that is the default from when it is made until it is closed."""
 
-    def __init__(self, target: Any = "", graph: Any = None, config: Any = None, *, optimize: bool = True) -> None:
-        super().__init__(target, graph, config, optimize=optimize)
+    def __init__(
+        self, target: Any = "", graph: Any = None, config: Any = None, *, optimize: bool = True, device: str = "cpu"
+    ) -> None:
+        super().__init__(target, graph, config, optimize=optimize, device=device)
         if isinstance(self.graph, Graph) and self.graph is not get_default_graph():
             self._defaults.enter_context(self.graph.as_default())
         self._defaults.enter_context(self.as_default())
+
+
+def _means_gpu(device: str, is_soft: bool, is_remote: bool) -> bool:
+    if not isinstance(device, str) or not re.fullmatch(r"/?(device:)?[cg]pu(:0)?", device.lower()):
+        raise InvalidArgumentError(f"a session's device is 'cpu' or 'gpu', not {device!r}")
+    if "gpu" not in device.lower() or is_soft:
+        return "gpu" in device.lower() and not is_remote and gpu.is_there()
+    if is_remote:
+        raise UnimplementedError("the workers of a cluster use only their CPUs")
+    gpu.require("the session was asked for the GPU")
+    return True
 
 
 def flat_feeds(feeds: Mapping[Any, Any]) -> Mapping[Any, Any]:

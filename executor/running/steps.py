@@ -9,12 +9,12 @@ from flowscope.graph import FlowscopeError, Op
 
 from ..errors import InvalidArgumentError, OpError, UnimplementedError
 from ..specs import Spec
-from ..table import Effect, Rule
+from ..table import Effect, Marker, Rule
 
 Conditions = frozenset[tuple[Any, bool]]
 Frame = tuple[str, ...]
 
-UNKNOWN = object()
+UNKNOWN: Any = Marker.UNKNOWN
 
 
 @dataclass(eq=False, slots=True)
@@ -41,6 +41,7 @@ class Step:
     frame: Frame = ()
     is_guarded: bool = False  # what it waits for may be DEAD
     is_barrier: bool = False  # it computes nothing, and only keeps others in order
+    on_gpu: bool = False
 
     @property
     def waits_for(self) -> list[Value]:
@@ -48,7 +49,8 @@ class Step:
 
     @property
     def cost(self) -> float:
-        if self.is_barrier:
+        """To the host. It only starts a GPU's work."""
+        if self.is_barrier or self.on_gpu:
             return 0
         return self.rule.cost([value.spec for value in self.inputs], [value.spec for value in self.outputs])
 

@@ -25,6 +25,9 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
     if ("flowscope", "Graph") in classes:  # one that is being built
         frozen: Graph = source.frozen()
         return frozen
+    if ("flowscope", "Session") in classes:
+        placed: Graph = source._placed()
+        return placed
     if is_keras:
         from .archives import read_json
 

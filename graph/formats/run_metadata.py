@@ -28,7 +28,7 @@ def decode_recording(data: bytes, graph: Graph) -> Recording:
         ]
     except DecodeError as error:
         raise ReadError("the logged run metadata is damaged") from error
-    graph, spans = inline(graph), list[Span]()
+    graph, spans, places = inline(graph), list[Span](), dict[str, str]()
     seconds = (defaultdict[str, float](float), defaultdict[str, float](float))  # on the host, and in kernels
     calls, sizes, outputs, ran_as = Counter[str](), Counter[str](), defaultdict[str, dict[int, Measured]](dict), {}
     for device, stats in ((each.device, stats) for each in devices for stats in each.node_stats):
@@ -38,6 +38,7 @@ def decode_recording(data: bytes, graph: Graph) -> Recording:
         spans.append(Span((name,), start, _seconds(stats), f"{device} {stats.thread_id or ''}".rstrip()))
         seconds[is_kernel][name] += spans[-1].seconds
         calls[name] += not is_kernel
+        places.setdefault(name, device.partition("/stream:")[0])
         if label := _LABEL.search(stats.timeline_label):
             ran_as[name] = label[1]
         for output in stats.output:
@@ -55,7 +56,9 @@ def decode_recording(data: bytes, graph: Graph) -> Recording:
             listed = tuple(found.get(port) for port in range(max(found, default=-1) + 1))
             kind = ran_as.get(op.name, op.type)
             timing = f"ran as {kind}" if "Fused" in kind and kind != op.type else "measured"
-            ops[op.name] = OpProfile(op.type, times.pop(op.name), timing, calls[op.name], sizes[op.name], listed)
+            ops[op.name] = OpProfile(
+                op.type, times.pop(op.name), timing, calls[op.name], sizes[op.name], listed, (), places[op.name]
+            )
     wall = max(span.start + span.seconds for span in spans) - min(span.start for span in spans)
     return Recording(graph, ops, spans, wall, sum(times.values()))
 

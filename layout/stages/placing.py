@@ -29,19 +29,27 @@ from ..tree import ROOT
 from ..view import View
 
 EngineName = Literal["force", "free", "dot"]
+Device = Literal["cpu", "gpu"]
 
 
 @dataclass(frozen=True)
 class PlaceOptions:
-    """The engine, the direction in which data flows, and the seed of the search for an order with few crossings."""
+    """The engine, the direction in which data flows, and the seed of the search for an order with few crossings.
+
+    `device` is where the free engine computes its forces.
+    """
 
     engine: EngineName = "force"
     flow: Flow = "up"
     seed: int = 0
+    device: Device = "cpu"
 
     def __post_init__(self) -> None:
         check_choice("engine", self.engine, get_args(EngineName))
         check_choice("flow", self.flow, get_args(Flow))
+        check_choice("device", self.device, get_args(Device))
+        if self.device == "gpu" and self.engine != "free":
+            raise OptionError("only the free engine runs on a GPU")
         if self.engine == "free" and self.flow != "up":
             raise OptionError("the free engine has no direction of flow")
         if not isinstance(self.seed, int | np.integer):
@@ -73,7 +81,7 @@ class Placer:
         if engine == "force" and previous is None:
             return ForceEngine(self.hierarchy, self.tensors, flow, seed, {})
         if previous is None:
-            return DotEngine(self.tensors, flow) if engine == "dot" else FreeEngine(seed)
+            return DotEngine(self.tensors, flow) if engine == "dot" else FreeEngine(seed, self.options.device == "gpu")
         if engine != "force" or not isinstance(previous.engine, ForceEngine):
             raise OptionError("only the force engine can keep a previous diagram's order, and only one of its own")
         return ForceEngine(self.hierarchy, self.tensors, flow, seed, previous.engine.remember())

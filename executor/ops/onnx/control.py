@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from flowscope.graph import Graph, Op, Source
+from flowscope.kernels.cuda import to_host
 
 from ...specs import BOOL, INT64, Spec
 from ...table import Array, ArrayModule
@@ -64,7 +65,7 @@ class Repeating(Enclosing):
     def stacked(self, xp: ArrayModule, rows: Sequence[Sequence[Array]], first: int) -> list[Array]:
         """The body's results from `first` on, each over all iterations. Without any, their declared shapes tell."""
         if rows:
-            return [xp.stack(column) for column in zip(*rows, strict=True)]
+            return [xp.stack(list(map(to_host, column))) for column in zip(*rows, strict=True)]
         declared = [
             self.body[s.op].output(s.port).shape if s.op in self.body else () for s in self.body.results[first:]
         ]

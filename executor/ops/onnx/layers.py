@@ -117,6 +117,10 @@ class InstanceNormalization(Normalising):
         return (result + maths.by_channel(bias, x.ndim)).astype(x.dtype, copy=False)
 
 
+def _shifted(xp: ArrayModule, x: Array, mean: Array, scale: Array, bias: Array) -> Array:
+    return ((x - mean) * scale + bias).astype(x.dtype, copy=False)
+
+
 @onnx_op("BatchNormalization")
 class BatchNormalization(Normalising):
     epsilon: float = 1e-5
@@ -128,7 +132,7 @@ class BatchNormalization(Normalising):
     def compute(self, xp: ArrayModule, x: Array, *given: Array) -> Array:
         scale, bias, mean, variance = (maths.by_channel(maths.widened(operand), x.ndim) for operand in given)
         operands = x, mean, scale / xp.sqrt(variance + self.epsilon), bias
-        return blocks.evaluate(xp, lambda x, m, s, b: ((x - m) * s + b).astype(x.dtype, copy=False), operands)
+        return blocks.evaluate(xp, _shifted, operands)
 
 
 @onnx_op("LRN")

@@ -113,6 +113,13 @@ class Pad(OnnxRule):
         return xp.pad(x, np.maximum(widths, 0), self.mode, **fill if self.mode == "constant" else {}) if x.ndim else x
 
 
+def _checked(xp: ArrayModule, indices: Array, size: int) -> Array:
+    """NumPy refuses an index that is out of range, but CuPy wraps it round."""
+    if xp is not np and ((indices < -size) | (indices >= size)).any():
+        raise ValueError(f"an index is out of bounds for an axis of size {size}")
+    return indices
+
+
 @onnx_op("Gather")
 class Gather(OnnxRule, TensorFlowGather):
     axis: int = 0
@@ -121,7 +128,7 @@ class Gather(OnnxRule, TensorFlowGather):
         return super().infer(x, indices, Spec.listing(INT64, self.axis))
 
     def compute(self, xp: ArrayModule, x: Array, indices: Array, axis: Array = None) -> Array:
-        return xp.asarray(x.take(indices, self.axis), x.dtype)
+        return xp.asarray(x.take(_checked(xp, indices, x.shape[self.axis]), self.axis), x.dtype)
 
 
 @onnx_op("GatherElements")
@@ -134,7 +141,7 @@ class GatherElements(OnnxRule):
     def compute(self, xp: ArrayModule, x: Array, indices: Array) -> Array:
         at = axis_in(self.axis, x.ndim)
         part = x[tuple(slice(None if axis == at else dim) for axis, dim in enumerate(indices.shape))]
-        return xp.take_along_axis(part, indices, at)
+        return xp.take_along_axis(part, _checked(xp, indices, x.shape[at]), at)
 
 
 @onnx_op("Trilu")

@@ -75,7 +75,7 @@ class Conv(Windowed):
         return self.slid(x, weights.shape and weights.shape[2:], weights.shape[0] if weights.shape else None)
 
     def compute(self, xp: ArrayModule, x: Array, weights: Array, bias: Array = None) -> Array:
-        arranged = self.arrange(xp, weights) if self.arranged is None else self.arranged
+        arranged = self.arrange(xp, weights) if self.arranged is None or xp is not np else self.arranged
         result = self.slide(xp, xp.moveaxis(x, 1, -1), arranged)
         if bias is not None:
             result += bias

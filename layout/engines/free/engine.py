@@ -6,7 +6,9 @@ import math
 
 import numpy as np
 
+from flowscope.graph import OptionError
 from flowscope.graph.analysis.parts import connected_parts
+from flowscope.kernels import cuda
 from flowscope.kernels.basics import Floats, Ints
 from flowscope.kernels.jit import sized
 from flowscope.kernels.overlap import part_boxes
@@ -24,8 +26,11 @@ ROOM = 1.0  # the points' spacing, in box sizes
 
 
 class FreeEngine:
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, seed: int, on_gpu: bool) -> None:
+        try:
+            self.seed, self.gpu = seed, cuda.cupy() if on_gpu else None
+        except cuda.NoGpu as error:
+            raise OptionError(f"the layout cannot use a GPU: {error}") from error
         self.points: dict[tuple[bytes, bytes], Floats] = {}  # for parts that are wired alike
 
     def place(self, view: View, figures: Figures) -> Placement:
@@ -73,7 +78,7 @@ class FreeEngine:
         size = np.ascontiguousarray(size)
         wiring = tail.tobytes(), head.tobytes()
         if wiring not in self.points:
-            points = lay_out_points(size.shape[1], tail, head, self.seed)
+            points = lay_out_points(size.shape[1], tail, head, self.seed, self.gpu)
             self.points[wiring] = points / spacing(points)
         area = size[0] * size[1]
         xy = self.points[wiring] * (ROOM * math.sqrt(float(np.median(area))))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowscope.kernels.barnes_hut import Cells, add_attraction, make_cells, pair_up, set_repulsion
 from flowscope.kernels.basics import Floats, Ints, random_state
+from flowscope.kernels.cuda.forces import settle
 from flowscope.kernels.jit import sized
 from flowscope.kernels.stress import pivot_distances, pivot_mds, relax_stress
 from flowscope.kernels.threads import thread_count, thread_map
@@ -22,6 +23,7 @@ TETHER, FAIR_STRESS = 0.16, 0.095  # for a start of this stress, this share of t
 STEP = 1.0  # the first, in median edge lengths
 CROWDED = 0.3  # the share of the points that may be closer together than `spacing` says
 _THREADED = 4_000  # nodes
+ON_GPU = 1_000  # nodes; fewer take the host less time than the launches
 
 
 class _Scale(NamedTuple):
@@ -33,8 +35,11 @@ class _Scale(NamedTuple):
     home: Floats
 
 
-def lay_out_points(count: int, tail: Ints, head: Ints, seed: int) -> Floats:
-    """Return rows of x and of y. The stress start gives the overall shape, and the forces then sort neighbourhoods."""
+def lay_out_points(count: int, tail: Ints, head: Ints, seed: int, gpu: Any = None) -> Floats:
+    """Return rows of x and of y. The stress start gives the overall shape, and the forces then sort neighbourhoods.
+
+    `gpu` is CuPy, if it is to compute the forces.
+    """
     tail, head = _simple(count, tail, head)
     state, pivots = random_state(seed), np.zeros(min(PIVOTS, count), dtype=np.int64)
     steps = len(pivots) * count
@@ -51,9 +56,9 @@ def lay_out_points(count: int, tail: Ints, head: Ints, seed: int) -> Floats:
         fine = scales[-1]
         joins.append(sized(pair_up, 4 * len(fine.tail))(*_neighbours(len(fine.mass), fine.tail, fine.head), fine.mass))
         scales.append(_coarser(fine, joins[-1]))
-    xy = _balance(scales[-1], scales[-1].home.copy(), trust)
+    xy = _balance(scales[-1], scales[-1].home.copy(), trust, gpu)
     for fine, coarse, joined in zip(scales[-2::-1], scales[:0:-1], joins[::-1], strict=True):
-        xy = _balance(fine, xy[:, joined] + (fine.home - coarse.home[:, joined]) / 2, trust)
+        xy = _balance(fine, xy[:, joined] + (fine.home - coarse.home[:, joined]) / 2, trust, gpu)
     return xy
 
 
@@ -90,7 +95,7 @@ def _stress(xy: Floats, pivots: Ints, hops: Floats) -> float:
     return 1.0 - _total(ratio) * _total(ratio) / (len(ratio) * _total(ratio * ratio) + 1e-9)
 
 
-def _balance(scale: _Scale, xy: Floats, trust: float) -> Floats:
+def _balance(scale: _Scale, xy: Floats, trust: float, gpu: Any) -> Floats:
     """Each node takes cooling steps along the sum of repulsion, attraction and a weak tether to its home."""
     tail, head, mass, home = scale
     count, total, xy = len(mass), _total(mass), np.ascontiguousarray(xy)
@@ -102,6 +107,10 @@ def _balance(scale: _Scale, xy: Floats, trust: float) -> Floats:
     offsets = _lengths(home - [[_total(mass * axis) / total] for axis in home])
     variance = _total(mass * offsets * offsets) / total + 1e-9
     tether, longest_step = trust * TETHER * total / variance, STEP * float(np.median(lengths))
+    lefts = (1.0 - iteration / ITERATIONS for iteration in range(ITERATIONS))
+    steps = [longest_step * (0.02 + left * left) for left in lefts]
+    if gpu is not None and count >= ON_GPU:
+        return settle(gpu, xy, home, mass, _neighbours(count, tail, head), (attraction, tether, THETA), steps)
     bodies, force, drift = np.arange(count), np.zeros_like(xy), np.zeros_like(xy)
     divide, repel = sized(make_cells, 4 * ITERATIONS * count), sized(set_repulsion, 40 * ITERATIONS * count)
     attract = sized(add_attraction, ITERATIONS * len(tail))
@@ -111,13 +120,12 @@ def _balance(scale: _Scale, xy: Floats, trust: float) -> Floats:
         low, high = (len(cells.skip) * part // shares for part in (share, share + 1))
         repel(cells, low, high, xy[0], xy[1], mass, THETA, force[0], force[1])
 
-    for iteration in range(ITERATIONS):
+    for step in steps:
         thread_map(partial(repel_share, divide(bodies, xy[0], xy[1], mass)), range(shares), lambda _: True)
         attract(tail, head, attraction, xy[0], xy[1], mass, force[0], force[1])
         force += tether * (home - xy)
         drift = (drift + force / (_lengths(force) + 1e-9)) / 2
-        left = 1.0 - iteration / ITERATIONS
-        xy += longest_step * (0.02 + left * left) * drift
+        xy += step * drift
     return xy
 
 

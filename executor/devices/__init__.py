@@ -1,0 +1,1 @@
+"""Where steps run: on the host, on a GPU, or on the workers of a Dask cluster."""
