@@ -73,7 +73,7 @@ def own_overlay(given: Overlay, tree: Tree) -> Amounts | Marks:
     if all(
         value is None or (isinstance(value, numbers.Real) and not isinstance(value, bool)) for value in values.values()
     ):
-        finite = {name: float(v) if v is not None and math.isfinite(v) else None for name, v in values.items()}
+        finite = {name: float(v) if v is not None and abs(v) < 1e300 else None for name, v in values.items()}
         return Amounts(str(given.title), finite, combine=given.combine)
     labels = {name: str(value) for name, value in values.items() if value is not None}
     kinds = {label: palette.group_fill(rank) for rank, label in enumerate(dict.fromkeys(labels.values()))}

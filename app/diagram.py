@@ -26,7 +26,6 @@ from .layout.tree import ROOT
 from .loading import holds_events, load
 from .progress import long_work
 from .render import files
-from .render.colouring import BY_OP
 from .render.files import output_suffix
 from .render.networks import to_networkx
 from .render.palette import ColorMode
@@ -177,8 +176,7 @@ class Diagram:
     @property
     def _style(self) -> render.Style:
         mode, legend = self._view.color, self._source.legend
-        is_explained = bool(legend) if mode in BY_OP else legend
-        return render.Style(mode, is_explained, self._source.colours.of(self._placer.tree, mode))
+        return render.Style(mode, legend, self._source.colours.of(self._placer.tree, mode))
 
     @property
     def view(self) -> dict[str, Any]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 
-from .graph import Graph, Op, OptionError, Source, TensorSpec, inline
+from .graph import FlowscopeWarning, Graph, Op, OptionError, Source, TensorSpec, inline
 from .graph.analysis import keras_layers
 from .graph.analysis.structure import acyclic_order, inputs_of, network_of
 from .graph.roles import KERAS
@@ -43,6 +44,11 @@ def with_input_shapes(graph: Graph, shapes: Shapes | None, batch: int | None) ->
     if not isinstance(shapes, Mapping | None):
         raise OptionError(f"shapes must be a mapping from inputs to their shapes, not {shapes!r:.60}")
     inputs = [graph.ops[at] for at in inputs_of(graph)]
+    fixed = {(op.output(0).shape or [batch])[0] for op in inputs}
+    if batch is not None and fixed and batch not in fixed and not has_open_batch(graph):
+        warnings.warn(
+            f"the batch of {batch} has no effect, as the inputs' shapes are fixed", FlowscopeWarning, stacklevel=2
+        )
     given = {}
     for name, shape in (shapes or {}).items():
         op = next((op for op in inputs if op.name == graph.op_named(name)), None)

@@ -23,7 +23,7 @@ from .graph.limits import MAX_TENSOR_BYTES
 from .graph.roles import TF_ASSIGNS, has_effect, is_variable
 from .graph.values import shown
 from .loading import load
-from .shapes import Shapes, with_input_shapes
+from .shapes import Shapes, has_open_batch, with_input_shapes
 
 USUAL_INITIALIZER = "init"
 
@@ -119,7 +119,7 @@ def random_feeds(
             for name, shape in known.items()
             if shape and not isinstance((graph[name].output(0).shape or [0])[0], int)
         )
-        batch = next(opened, 1)
+        batch = next(opened, 1 if has_open_batch(graph) else None)
     sized = with_input_shapes(graph, {**known, **(shapes or {})}, batch)
     upstream = network_of(inlined := inline(graph), with_controls=True).reverse()
     upstream.remove_edges_from(list(upstream.out_edges([inlined.index[name] for name in given])))
@@ -131,6 +131,8 @@ def random_feeds(
 
 def _made_up(op: Op, generator: np.random.Generator) -> Any:
     spec = op.output(0)
+    if spec.dtype == "resource":
+        raise OptionError(f"the function captures a variable, {op.name!r}; save it as a SavedModel, or freeze it")
     dtype = None if spec.dtype is None else numpy_dtype(spec.dtype)
     if dtype is None or kind_of(dtype) not in "biufc":
         raise OptionError(f"cannot make up a value for {op.name!r}, whose type is {spec.dtype or 'unknown'}; feed it")

@@ -26,7 +26,7 @@ BOUNDARY = Dialect("flowscope")
 IS_PARAMETER = "is_parameter"
 """The attribute of a PyTorch `Initializer` that tells a parameter from a buffer or a constant."""
 WEIGHT_COUNT = "_weight_count"
-"""The attribute in which a layer of a live Keras model has the number of its weights."""
+"""The attribute in which a Keras layer has the number of its own weights, where the reader knows it."""
 
 
 class Role(Enum):

@@ -49,7 +49,7 @@ class Amounts:
         totals = tree.rolled(own, how) / (np.maximum(known, 1) if self.combine == "mean" else 1)
         is_shown = (known > 0) & ((totals != 0) | ((unknown == 0) & (self.combine != "sum" or totals.min() < 0)))
         is_shown[ROOT] = False
-        is_wrapper = (tree.op < 0) & (totals > WRAPPER_SHARE * totals[ROOT]) & (self.combine == "sum")
+        is_wrapper = (tree.op < 0) & (tree.op_count > WRAPPER_SHARE * tree.op_count[ROOT]) & (own == blank)
         steps = _steps(totals[is_shown & ~is_wrapper] if (is_shown & ~is_wrapper).any() else totals[is_shown])
         ramp = palette.ramp(len(steps) + 1)
         digits = next(n for n in range(3, 18) if all(float(f"{step:.{n}g}") == step for step in steps))

@@ -50,7 +50,10 @@ def paint(scene: Scene, style: Style) -> Picture:
             shapes = open_shapes(node, template(node), depths[node.id])
             elements.append(Element(f"{node.kind} open", shapes, (("id", node.id),), node.id))
     # Where edges share a trunk, the solid ones cover the dashed, and the marked ones cover all.
-    for edge in sorted(scene.edges, key=lambda e: (e[:2] in strokes, e.kind != "control", e.kind == "data")):
+    ranks: dict[str | None, int] = {stroke[2]: rank for rank, stroke in enumerate(reversed(colouring.strokes), 1)}
+    for edge in sorted(
+        scene.edges, key=lambda e: (ranks.get(strokes.get(e[:2]), 0), e.kind != "control", e.kind == "data")
+    ):
         ends = (("source", edge.source), ("target", edge.target))
         title = f"{edge.source} → {edge.target}" + (edge.label and f": {edge.label}")
         shapes = edge_shapes(edge.points, edge.tip, look_of(edge), edge.width, strokes.get((edge.source, edge.target)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from types import SimpleNamespace
@@ -87,6 +88,8 @@ def run(
         if draw_nan is not None:
             fault.draw(**shared.drawing(looks)).save(draw_nan)
         shared.print_json({"fault": fault.as_dict()}) if as_json else click.echo(str(fault))
+        if output or profile:
+            warnings.warn("the run stopped, so its results were not written", fs.FlowscopeWarning, stacklevel=1)
         return shared.FOUND
     if output is not None:
         running.write_arrays(output, values)

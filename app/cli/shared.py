@@ -86,6 +86,8 @@ def print_json(value: Any) -> None:
 def tell(report: Report, as_json: bool, output: str | None, looks: Mapping[str, Any]) -> None:
     if output is not None:
         report.draw(**drawing(looks)).save(output)
+    elif unused := [name for name, value in looks.items() if value]:
+        raise click.UsageError(f"--{unused[0]} is for the picture, so give -o too")
     if as_json:
         print_json(report.as_dict())
     else:

@@ -89,13 +89,20 @@ class Diff(Report):
     def _tables(self) -> list[Table]:
         counts = {name: len(getattr(self, name)) for name in ("added", "removed", "changed", "renamed")}
         title = f"{self._old.name} → {self._new.name}" + ": no difference" * (not self)
+        rows = {name: f"{count:,}" if count else "" for name, count in counts.items()}
+        opsets = [
+            next((op.dialect.opset for op in side.ops if op.dialect[:2] == ("onnx", "")), None)
+            for side in (self._old, self._new)
+        ]
+        if None not in opsets and opsets[0] != opsets[1]:
+            rows["opset"] = f"{opsets[0]} → {opsets[1]}, in which some ops have another meaning"
         changes = [
             (name, what, *("none" if text is None else text for text in forms))
             for name, listed in self.changes.items()
             for what, *forms in listed
         ]
         return [
-            facts(title, {name: f"{count:,}" if count else "" for name, count in counts.items()}),
+            facts(title, rows),
             Table("Added", [(name, self._new[name].type) for name in self.added], ("op", "type"), most=_LISTED),
             Table("Removed", [(name, self._old[name].type) for name in self.removed], ("op", "type"), most=_LISTED),
             Table("Changed", changes, ("op", "what", "old", "new"), most=_LISTED),

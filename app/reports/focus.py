@@ -134,6 +134,8 @@ def focus(
         raise OptionError("say what to focus on: scope, around, feeding or between")
     if not isinstance(hops, int) or hops < 0:
         raise OptionError(f"hops must be a whole number, not {hops!r}")
+    if hops != 1 and around is None:
+        raise OptionError("hops are for around")
     if between is not None and (not isinstance(between, tuple | list) or len(between) != 2):
         raise OptionError("between takes two selectors: where the paths start, and where they end")
     with long_work("read"):

@@ -224,7 +224,7 @@ def _analysed(
     graph = with_shapes(loaded, shapes, batch)
     hierarchy = hierarchy_of(graph)
     structure, scopes = Structure(graph, hierarchy.tree.stripped.chores), _scopes(hierarchy)
-    wanted = [outputs] if isinstance(outputs, str) else outputs
+    wanted = outputs if isinstance(outputs, Iterable | None) and not isinstance(outputs, str) else [outputs]
     ends = structure.outputs if wanted is None else [_source(graph, name) for name in wanted]
     path = structure.longest_path(ends)
     tensors = {source: name for name, source in graph.tensors.items()}

@@ -18,6 +18,7 @@ from ..graph.files import whole_file
 from ..graph.measurements import Recording
 from ..graph.roles import is_variable
 from ..layout import Hierarchy
+from ..loading import holds_events
 from ..progress import long_work
 from ..render import palette, units
 from ..render.files import output_suffix
@@ -219,6 +220,8 @@ def read_profile(path: str | os.PathLike[str], *, tag: str | None = None, select
         raise OptionError(f"run metadata is read from a path, not from a {type(path).__name__}")
     try:
         with long_work("read"):
+            if Path(path).exists() and not holds_events(Path(path)):
+                raise ReadError("this is no log; to profile a model, use profile or flowscope run --profile")
             graph, data = read_timed(Path(path), select, tag)
             return Profile(decode_recording(data, graph))
     except (OSError, ReadError) as error:

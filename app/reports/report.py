@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,7 +14,8 @@ from ..layout.text import printable
 if TYPE_CHECKING:
     from ..diagram import Diagram
 
-_LONGEST_CELL = 100  # characters
+_LONGEST_CELL, _LONGEST_NAME = 140, 60  # characters
+_WRAPPERS = re.compile(r"^((Stateful)?PartitionedCall(_\d+)?/)+")
 
 
 class Table(NamedTuple):
@@ -61,8 +63,13 @@ class Table(NamedTuple):
         return f'{title}<table style="margin-left:0">{head}<tbody>{body}</tbody></table>'
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL // 3]}…{text[-2 * _LONGEST_CELL // 3 :]}"
+def _cut(text: str, most: int = _LONGEST_CELL) -> str:
+    return text if len(text) <= most else f"{text[: most // 4]}…{text[-3 * most // 4 :]}"
+
+
+def _short(name: str) -> str:
+    """For a name in a list. A saved function's ops all start with those of the calls that wrap it."""
+    return _cut(_WRAPPERS.sub("…/", name), _LONGEST_NAME)
 
 
 def facts(title: str, rows: Mapping[str, str]) -> Table:
@@ -71,7 +78,7 @@ def facts(title: str, rows: Mapping[str, str]) -> Table:
 
 def some(names: Iterable[str], most: int = 4) -> str:
     listed = list(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most:,} more" if listed[most:] else "")
+    return ", ".join(map(_short, listed[:most])) + (f" and {len(listed) - most:,} more" if listed[most:] else "")
 
 
 def counted(count: int, noun: str) -> str:
@@ -79,7 +86,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def route(path: Sequence[str]) -> str:
-    return f"{counted(len(path), 'op')}, from {path[0]} to {path[-1]}" if path else ""
+    return f"{counted(len(path), 'op')}, from {_short(path[0])} to {_short(path[-1])}" if path else ""
 
 
 def plain(value: Any) -> Any:

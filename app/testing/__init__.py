@@ -34,7 +34,7 @@ def assert_diagram(diagram: Any, golden: str | os.PathLike[str], *, update: bool
 
 
 def assert_structure(graph: Any, golden: str | os.PathLike[str], *, update: bool | None = None, **options: Any) -> None:
-    """Check whatever `load` takes with these options against `golden`.json, as `diff` compares without weights.
+    """Check whatever `load` takes with these options against `golden`.ops.json, as `diff` does without weights.
 
     Other names, other weights and another layout pass.
 
@@ -47,19 +47,23 @@ def assert_structure(graph: Any, golden: str | os.PathLike[str], *, update: bool
     from ..reports.diff import diff
     from .structures import read_structure, structure_from, structure_text
 
-    now, (path,) = structure_text(load(graph, **options)), _paths(golden, ".json")
+    now, (path,) = structure_text(load(graph, **options)), _paths(golden, ".ops.json")
     if _prepared(update, path):
         with whole_file(path) as file:
             file.write(now.encode())
     elif found := diff(read_structure(path), structure_from(now, "now")):
         make_folder(_failure(path).parent)
         found.draw().save(_failure(path))
-        _fail(path, f"the structure {path.stem} changed:\n" + str(found).partition("\n")[2])
+        _fail(path, f"the structure {Path(path.stem).stem} changed:\n" + str(found).partition("\n")[2])
 
 
 def _paths(golden: str | os.PathLike[str], *suffixes: str) -> list[Path]:
+    from ..graph import OptionError
+
+    if not isinstance(golden, str | os.PathLike) or not Path(golden).name:
+        raise OptionError(f"the golden file must be a path, not {golden!r}")
     path = Path(golden)
-    stem = path.stem if path.suffix in suffixes else path.name
+    stem = next((path.name.removesuffix(end) for end in (*suffixes, ".json") if path.name.endswith(end)), path.name)
     return [path.with_name(stem + suffix) for suffix in suffixes]
 
 

@@ -17,7 +17,7 @@ from ..graph.files import make_folder, whole_file
 from ..layout import Scene
 from ..render import mpl, palette
 from ..render.picture import paint
-from ..reports.report import Report
+from ..reports.report import Report, some
 
 _DPI = 72
 _LISTED = 8
@@ -86,6 +86,9 @@ def _changes(old: Scene, new: Scene) -> list[str]:
 
 def _change(was: Any, now: Any) -> str:
     fields = [field for field in was._fields if getattr(was, field) != getattr(now, field)]
+    if "members" in fields and set(was.members) != set(now.members):
+        moves = {"lost": sorted({*was.members} - {*now.members}), "gained": sorted({*now.members} - {*was.members})}
+        return " and ".join(f"{verb} {some(names)}" for verb, names in moves.items() if names)
     if others := [field for field in fields if field not in ("x", "y", "route", "tip")]:
         return f"changed its {', '.join(others)}"
     return f"moved by ({now.x - was.x:+g}, {now.y - was.y:+g})" if hasattr(was, "x") else "moved"

@@ -16,7 +16,8 @@ FORMAT, VERSION = "flowscope-structure", 1
 def structure_text(graph: Graph) -> str:
     """Each op has a line of its own, so that two files compare well."""
     lines = ",\n".join(json.dumps(_fields(op), separators=(",", ":")) for op in inline(graph).ops)
-    return f'{{"format":"{FORMAT}","version":{VERSION},"ops":[\n{lines}\n]}}\n'
+    results = json.dumps([source[:2] for source in graph.results], separators=(",", ":"))
+    return f'{{"format":"{FORMAT}","version":{VERSION},"results":{results},"ops":[\n{lines}\n]}}\n'
 
 
 def _fields(op: Op) -> dict[str, Any]:
@@ -47,7 +48,8 @@ def structure_from(text: str | bytes, name: str) -> Graph:
             raise ReadError(f'not a structure file: its "format" is not "{FORMAT}"')
         if data["version"] != VERSION:
             raise ReadError(f"the structure has version {data['version']!r}, and this flowscope reads up to {VERSION}")
-        return Graph(tuple(map(_op, data["ops"])), name)
+        results = tuple(Source(str(op), int(port)) for op, port in data["results"])
+        return Graph(tuple(map(_op, data["ops"])), name, results=results)
     except (AttributeError, GraphError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise ReadError(f"the structure file is truncated or malformed ({type(error).__name__}: {error})") from error
 

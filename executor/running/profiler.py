@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
@@ -35,7 +36,7 @@ class Clock(Watcher):
         self.spans: list[Span] = []
         self.devices: dict[str, str] = {}
         self.copying = 0.0
-        self._inner = [0.0]  # for each running step, how long the steps within it and the watching of them took
+        self._inner = [0.0]  # for each running step, how long its bodies took, with the watching of them
 
     def watch(self, name: str | None, step: Step, operands: Sequence[Any], run: Callable[[], Sequence[Any]]) -> None:
         members = [rule.op.name for rule, _ in step.rule.members] if isinstance(step.rule, Fused) else None
@@ -56,9 +57,11 @@ class Clock(Watcher):
             )
             self.saw(names[-1], step, outputs)
 
-    def take(self, step: Step, operands: Sequence[Any], run: Callable[[], Sequence[Any]]) -> None:
+    @contextmanager
+    def within(self, body: Graph | None) -> Iterator[None]:
         start = perf_counter()
-        super().take(step, operands, run)
+        with super().within(body):
+            yield
         self._inner[-1] += perf_counter() - start
 
     def saw(self, name: str, step: Step, outputs: Sequence[Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from flowscope.graph import AttrRef, Graph, Op, Source
 from flowscope.graph.calls import function_key
-from flowscope.graph.roles import BOUNDARY, TENSORFLOW, closes_loop
+from flowscope.graph.roles import BOUNDARY, IS_PARAMETER, TENSORFLOW, closes_loop
 
 from ..errors import InvalidArgumentError, UnimplementedError
 from ..ops.calls import Call
@@ -21,7 +21,7 @@ _MOST_NAMED = 5
 
 def rule_class(op: Op, functions: Mapping[str, Graph]) -> type[Rule] | None:
     if op.dialect == BOUNDARY:
-        return _BOUNDARY_RULES.get(op.type)
+        return None if IS_PARAMETER in op.attrs else _BOUNDARY_RULES.get(op.type)  # PyTorch's have no values
     if function_key(op.dialect.domain, op.type) in functions:
         return Call
     if op.dialect.framework == "onnx":
@@ -114,6 +114,7 @@ def _with_attributes(op: Op, bound: Mapping[str, Any]) -> Op:
 
 
 def _unsupported(ops: list[Op]) -> UnimplementedError:
+    ops = [op for op in ops if op.dialect != BOUNDARY] or ops
     if ops[0].dialect.framework not in ("tensorflow", "onnx"):
         return UnimplementedError(f"the executor runs TensorFlow and ONNX graphs, not {ops[0].dialect.framework} ones")
     examples = {function_key(op.dialect.domain, op.type): op.name for op in reversed(ops)}

@@ -12,9 +12,10 @@ from ..errors import FlowscopeError
 from ..model import Graph, Op
 from ..values import AttrRef, DType, FunctionRef, Shape, Tensor, TensorSpec, described, is_floating, shown
 
+# A Lambda's code is among these, since it holds the path and the line of its source.
 _NAMES = {
     "tensorflow": {"debug_name", "frame_name", "shared_name", "tensor_array_name"},
-    "keras": {"name", "shared_object_id"},
+    "keras": {"code", "name", "shared_object_id"},
     "generic": {"label", "scope"},
 }
 _MOST_LISTED = 12  # elements

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from ..model import Graph, Op, Source
-from ..roles import is_input
+from ..roles import Role, is_input
 from ..values import TensorSpec, described
 from .attributes import attribute_texts
 from .matching import Matching, Side
@@ -15,7 +16,7 @@ _MOST_LISTED = 6  # inputs
 
 
 class Change(NamedTuple):
-    """`what` is `type`, `inputs`, `shape`, or `attribute` and its name."""
+    """`what` is `type`, `inputs`, `shape`, `output`, or `attribute` and its name."""
 
     what: str
     old: str | None
@@ -55,17 +56,52 @@ def compare(old: Graph, new: Graph, weights: bool) -> Differences:
             new.ops[other].name: list(_changes(old.ops[one], new.ops[other], texts[0][one], texts[1][other], partners))
             for other, one in sorted(paired.items())
         }
+        for name, change in _output_changes(old, new, partners):
+            changes[name].append(change)
         added = [op.name for op in new.ops if op.name not in changes]
         removed = [op.name for op in old.ops if op.name not in partners]
         return Differences(added, removed, {name: found for name, found in changes.items() if found}, partners)
 
     namesakes = [(at, new.index[op.name]) for at, op in enumerate(old.ops) if op.name in new]
-    by_name = under(namesakes)
+    by_name = under([pair for pair in namesakes if not _is_renumbered_constant(sides, *pair)])
     if len(by_name.changes) < 2:
         return by_name
-    by_structure = under([])
-    broken = sum(by_structure.partners.get(op.name) != op.name for op in old.ops if op.name in new)
+    by_structure = under([pair for pair in namesakes if _is_interface(sides[0], pair[0])])
+    kept = (name for name, partner in by_name.partners.items() if name == partner)
+    broken = sum(by_structure.partners.get(name) != name and old[name].role is not Role.CONSTANT for name in kept)
     return by_structure if by_structure.size + (broken + 1) / 2 < by_name.size else by_name
+
+
+def _is_renumbered_constant(sides: Sequence[Side], one: int, other: int) -> bool:
+    """Exporters number weights apart from ops. Two of one number that no op of one name reads are strangers."""
+    op = sides[0].graph.ops[one]
+    if op.role is not Role.CONSTANT or not op.name.rpartition("_")[2].isdecimal():
+        return False
+    was, now = (
+        {side.graph.ops[to].name for to, _ in side.links[1][at]} for side, at in zip(sides, (one, other), strict=True)
+    )
+    return bool(was and now and was.isdisjoint(now))
+
+
+def _is_interface(side: Side, at: int) -> bool:
+    """Callers go by the names of inputs and outputs. Those of a traced function are Identity, Identity_1 and so on."""
+    op = side.graph.ops[at]
+    is_traced = op.name.partition("_")[0] == "Identity" and "Identity" in side.graph and not side.links[1][at]
+    return is_traced or op.type in ("Output", "_Retval") or (is_input(op.dialect, op.type) and not op.inputs)
+
+
+def _output_changes(old: Graph, new: Graph, partners: Mapping[str, str]) -> Iterator[tuple[str, Change]]:
+    """Where no op stands for an output, as in Keras, an op has changed if it is returned in another's place."""
+    survivors = set(partners.values())
+    if any(op.type == "Output" for op in (*old.ops, *new.ops)) or not (old.results and new.results):
+        return
+    for place, (was, now) in enumerate(zip_longest(old.results, new.results)):
+        was = was and was._replace(op=partners.get(was.op, ""))
+        if was != now and all(source.op in survivors for source in (was, now) if source):
+            yield (
+                (now or was).op,
+                Change("output", *(source and f"{place}: {_source(source)}" for source in (was, now))),
+            )
 
 
 def _label(op: Op, attributes: Mapping[str, str]) -> Hashable:

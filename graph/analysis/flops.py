@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -124,8 +125,8 @@ _TABLES = {
         ),
     ),
     "onnx": _table(
-        ("MatMul Gemm", _product(0, "transA")),
-        ("Conv", lambda op: _filtered(op.output, op.inputs[1][1:])),
+        ("MatMul MatMulInteger Gemm", _product(0, "transA")),
+        ("Conv ConvInteger", lambda op: _filtered(op.output, op.inputs[1][1:])),
         ("ConvTranspose", lambda op: _filtered(op.inputs[0], op.inputs[1][1:])),
         ("Einsum", _einsum),
         ("LSTM GRU RNN", _recurrent),
@@ -182,6 +183,7 @@ _TABLES = {
         ("Concatenate Dropout Embedding Flatten GetItem Identity Permute RepeatVector Reshape", _nothing),
     ),
 }
+_QUANTISED = re.compile("Integer|^QLinear|^Quantized")  # these count as the ops that they stand for
 _CONTAINERS = ("TensorArray", "TensorList", "Stack")
 
 
@@ -199,7 +201,7 @@ def flop_count(graph: Graph, op: Op) -> int | None:
     dtype = op.output(0).dtype
     if op.type in TF_OPTIMISERS:
         formula = _update(op.type)
-    elif dtype not in (None, "resource") and not is_floating(dtype):
+    elif dtype not in (None, "resource") and not is_floating(dtype) and not _QUANTISED.search(op.type):
         return 0
     seen = Seen([graph.spec(source).sizes for source in op.inputs], op.output(0).sizes, op.attrs)
     try:

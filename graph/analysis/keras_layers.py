@@ -92,6 +92,8 @@ def weight_counts(kind: str, config: Config, shapes: Sequence[Shape]) -> tuple[i
     has_bias = bool(config.get("use_bias", True))
     if _WEIGHTLESS.fullmatch(kind) or kind in _MERGES or set(config) <= {"name"}:  # the last is a keras.ops function
         return 0, 0
+    if config.get("lora_rank") or config.get("quantization_config"):
+        return None
     if kind == "Embedding":
         return 0, config["input_dim"] * config["output_dim"]
     if kind in ("Bidirectional", "TimeDistributed"):
@@ -107,7 +109,8 @@ def weight_counts(kind: str, config: Config, shapes: Sequence[Shape]) -> tuple[i
     if kind == "MultiHeadAttention":
         return _attention(config, width, shapes[1][-1], shapes[-1][-1] if shapes[2:] else shapes[1][-1], has_bias)
     if kind in ("BatchNormalization", "LayerNormalization", "GroupNormalization"):
-        sets = config["center"] + config["scale"] + 2 * (kind == "BatchNormalization")
+        sets = 1 if config.get("rms_scaling") else config["center"] + config["scale"]
+        sets += 2 * (kind == "BatchNormalization")
         return 0, sets * math.prod(shapes[0][axis] for axis in _listed(config["axis"]))
     if not WINDOWED.fullmatch(kind):
         return None

@@ -90,6 +90,11 @@ class Matching:
         self._waiting = [deque[tuple[int, int]]() for _ in self._steps]
         for pair in list(self.partners[0].items()):
             self._queue(*pair)
+            weights = (
+                [link for link in self._free(*at, [0]) if not self.sides[at[0]].links[0][link[0]]]
+                for at in enumerate(pair)
+            )
+            self._pair_alike(next(weights), next(weights), labels, ties=False)
         for keys in (context, *lineages):
             self._pair_alike(*self._unpaired(), keys, ties=False)
         self._spread()

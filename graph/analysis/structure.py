@@ -9,10 +9,11 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 import networkx as nx
+import numpy as np
 
 from ..edges import EdgeKind, Ints
-from ..model import Graph, Source
-from ..roles import TENSORFLOW, Role, has_effect, is_input
+from ..model import Graph, Op, Source
+from ..roles import IS_PARAMETER, TENSORFLOW, Role, has_effect, is_input, repeats
 from .chores import Chore, is_left_over
 
 _START = -1  # a node before all ops
@@ -70,7 +71,12 @@ class Structure:
         ends = (at for at, op in enumerate(ops) if op.dialect == TENSORFLOW and not self.waits[at])
         wanted += [at for at in ends if Chore.INIT <= self.chores[at] <= Chore.OPTIMISER]
         unneeded = sorted(set(range(len(ops))) - reach(self.waits.reverse(copy=False), wanted))
-        return [at for at in unneeded if ops[at].type != "Input" or ops[at].name not in self._inner]
+        return [at for at in unneeded if not self._is_only_listed(ops[at])]
+
+    def _is_only_listed(self, op: Op) -> bool:
+        """An argument that a body ignores, a buffer, or a further name of a tied weight."""
+        is_argument = op.type == "Input" and op.name in self._inner
+        return is_argument or (op.type == "Initializer" and op.attrs.get(IS_PARAMETER) is False)
 
     def cycles(self) -> list[list[int]]:
         """Each set of ops that all lead to each other."""
@@ -104,7 +110,17 @@ def inputs_of(graph: Graph) -> list[int]:
 
 
 def network_of(graph: Graph, with_controls: bool) -> nx.DiGraph:
-    edges = graph.edges if with_controls else graph.edges.select(graph.edges.kind != EdgeKind.CONTROL)
+    """Without controls it is the flow of data, which passes through a call's body and not round it."""
+    edges = graph.edges
+    if not with_controls:
+        passed = np.zeros((2, len(graph)), np.int64)  # the first operand that a body takes, and the first result
+        for name, (operands, bodies) in graph.calls.items():
+            passed[:, graph.index[name]] = (
+                len(bodies) > 1 and not repeats(graph[name].dialect, graph[name].type),
+                operands,
+            )
+        is_passed = (passed[0, edges.target] <= edges.operand) & (edges.operand < passed[1, edges.target])
+        edges = edges.select((edges.kind != EdgeKind.CONTROL) & ~is_passed)
     network = nx.DiGraph()
     network.add_nodes_from(range(len(graph)))
     network.add_edges_from(zip(edges.source.tolist(), edges.target.tolist(), strict=True))

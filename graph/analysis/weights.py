@@ -13,6 +13,7 @@ from . import keras_layers
 from .chores import Chore
 
 _LAYERS = ("Conv", "MatMul", "Gemm", "BiasAdd", "BatchNorm", "FusedBatchNorm", "DepthwiseConv")
+_QUANTISED = ("int4", "int8", "qint8", "quint8", "uint4", "uint8")
 _PASSING = TF_READS | {"Enter", "Switch"}
 _FIRST_STATISTIC = 3  # among the operands of ONNX's BatchNormalization
 
@@ -44,6 +45,8 @@ def parameter_counts(graph: Graph, chores: Ints) -> list[int | None]:
             return 0
         used = [(graph.ops[reader], operand) for reader, operand in uses(at)]
         spec = _stored(op, [reader for reader, _ in used])
+        if spec.dtype in _QUANTISED and len(spec.shape or ()) > 1:
+            return spec.elements
         if spec.dtype is not None and not is_floating(spec.dtype):
             return 0
         if op.role is not Role.CONSTANT:

@@ -11,7 +11,7 @@ from ..errors import GraphError, LimitError, ReadError
 from ..limits import MAX_OPS
 from ..model import Counts, Graph, Op, Source
 from ..names import Namer
-from ..roles import KERAS
+from ..roles import KERAS, WEIGHT_COUNT
 from ..values import TensorSpec
 
 _MAX_OUTPUTS = 10_000
@@ -33,10 +33,10 @@ def decode_keras(model: dict[str, Any], name: str) -> Graph:
     if _size(model) > MAX_OPS:
         raise LimitError(f"with its nested models in place the model passes the limit of {MAX_OPS:,} ops")
     builder = _Builder()
-    builder.add_model(model, (), None)
+    results = tuple(builder.add_model(model, (), None))
     calls = _calls(model)
     stated = Counts(len(calls), sum(len(call) for each in calls.values() for call in each), None)
-    return replace(builder.graph(), name=name, stated=stated)
+    return replace(builder.graph(), name=name, results=results, stated=stated)
 
 
 def _is_model(layer: dict[str, Any]) -> bool:
@@ -97,6 +97,7 @@ class _Builder:
     def __init__(self) -> None:
         self.ops: list[Op] = []
         self.namer = Namer()
+        self.marked: dict[str, bool] = {}
         self.specs: dict[str, dict[int, TensorSpec]] = {}
 
     def graph(self) -> Graph:
@@ -159,8 +160,13 @@ class _Builder:
         elif len(reads) == 1 and (shape := (layer.get("build_config") or {}).get("input_shape")):
             self.specs.setdefault(reads[0].op, {}).setdefault(reads[0].port, _spec(None, shape))
         segments = tuple(part for segment in path for part in segment.split("/") if part) or path
+        # A layer that several models share is listed in each, and marked in at least one. Its weights count once.
+        title, is_marked = str(config.get("name")), "shared_object_id" in layer
+        is_again = title in self.marked and (is_marked or self.marked[title])
+        self.marked[title] = is_marked or self.marked.get(title, False)
+        attrs = {**config, **({WEIGHT_COUNT: 0} if is_again else {})}
         self.ops.append(
-            Op(name, str(layer["class_name"]), tuple(reads), (), MappingProxyType({**config}), (), "", KERAS, segments)
+            Op(name, str(layer["class_name"]), tuple(reads), (), MappingProxyType(attrs), (), "", KERAS, segments)
         )
         return name
 

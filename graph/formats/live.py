@@ -31,7 +31,12 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
     if is_keras:
         from .archives import read_json
 
-        return _with_weight_counts(read_json(source.to_json(), source.name), source)
+        try:
+            text = source.to_json()
+        except (NotImplementedError, TypeError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ReadError(f"Keras cannot describe {source.name} ({cause}); export it as a SavedModel") from error
+        return _with_weight_counts(read_json(text, source.name), source)
     if ("networkx", "Graph") in classes or ("igraph", "Graph") in classes:
         from .generic import from_igraph, from_networkx
 

@@ -49,13 +49,20 @@ def decode_recording(data: bytes, graph: Graph) -> Recording:
                 sizes[name] += tensor.allocation_description.requested_bytes
     if not spans:
         raise ReadError("the logged run metadata has no timings; run with trace_level=FULL_TRACE")
-    times, ops = seconds[0] | seconds[1], {}
+    times, ops, lowered = seconds[0] | seconds[1], {}, set[str]()
+    for name in [name for name in times if name not in graph]:  # TensorFlow names a body's ops in its own way
+        scopes = (name[:at] for at in reversed(range(len(name))) if name[at] == "/")
+        if call := next((scope for scope in scopes if scope in graph.calls), None):
+            times[call] = times.get(call, 0.0) + times.pop(name)
+            places.setdefault(call, places[name])
+            lowered.add(call)
     for op in graph.ops:
         if op.name in times:
             found = outputs[op.name]
             listed = tuple(found.get(port) for port in range(max(found, default=-1) + 1))
             kind = ran_as.get(op.name, op.type)
             timing = f"ran as {kind}" if "Fused" in kind and kind != op.type else "measured"
+            timing = "with its body" if op.name in lowered else timing
             ops[op.name] = OpProfile(
                 op.type, times.pop(op.name), timing, calls[op.name], sizes[op.name], listed, (), places[op.name]
             )

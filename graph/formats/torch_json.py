@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -22,29 +22,29 @@ _DTYPES = dict(
 _NAMED = ("as_tensor", "as_tensors", "as_optional_tensor", "as_optional_tensors", "as_nested_tensors", "as_custom_obj")
 
 
-def decode_exported(program: dict[str, Any], name: str) -> Graph:
+def decode_exported(program: dict[str, Any], name: str, stored: Mapping[str, Any]) -> Graph:
+    """`stored` says where the archive has each weight."""
     version = program["schema_version"]
     if isinstance(version, dict) and version["major"] > _NEWEST_SCHEMA:
         raise ReadError(
             f"its torch.export schema has version {version['major']}; flowscope reads up to {_NEWEST_SCHEMA}"
         )
-    module, weights, parameters = program["graph_module"], {}, set()
+    module, weights, parameters = program["graph_module"], {}, {}
     for spec in module["signature"]["input_specs"]:
         [(kind, fields)] = spec.items()
         if kind in ("parameter", "buffer", "tensor_constant"):
             weights[fields["arg"]["name"]] = str(fields[f"{kind}_name"])
         if kind == "parameter":
-            parameters.add(fields["arg"]["name"])
+            place = stored.get(fields["parameter_name"])
+            parameters[fields["arg"]["name"]] = repr((place["path_name"], place["tensor_meta"]) if place else fields)
     graph = _graph(module["graph"], weights, _untied(module["graph"], parameters), show_outputs=True)
     return replace(graph, name=name)
 
 
-def _untied(data: dict[str, Any], parameters: set[str]) -> set[str]:
-    """A tied parameter is listed under each of its names, and read under one. So an unread twin is taken for that."""
+def _untied(data: dict[str, Any], parameters: Mapping[str, Hashable]) -> set[str]:
+    """A tied parameter is listed under each of its names. One that is read stands for them."""
     read = {value for node in data["nodes"] for item in node["inputs"] for value in _values(item["arg"])}
-    specs = {value: _spec(meta) for value, meta in data["tensor_values"].items() if value in parameters}
-    in_use = {spec for value, spec in specs.items() if value in read}
-    return {value for value in parameters if value in read or specs.get(value) not in in_use}
+    return set({parameters[value]: value for value in sorted(parameters, key=read.__contains__)}.values())
 
 
 def _graph(

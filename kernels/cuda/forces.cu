@@ -107,3 +107,15 @@ KERNEL move(
     moved[2 * at] = x + step * drift[2 * at];
     moved[2 * at + 1] = y + step * drift[2 * at + 1];
 }
+
+// Move each point halfway to the mean of its neighbours.
+KERNEL smooth(long long count, const long long *start, const long long *near, const double *xy, double *moved) {
+    THREAD(at, count);
+    double x = 0, y = 0, links = (double)(start[at + 1] - start[at]);
+    for (long long link = start[at]; link < start[at + 1]; link++) {
+        x += xy[2 * near[link]];
+        y += xy[2 * near[link] + 1];
+    }
+    moved[2 * at] = links ? (xy[2 * at] + x / links) / 2 : xy[2 * at];
+    moved[2 * at + 1] = links ? (xy[2 * at + 1] + y / links) / 2 : xy[2 * at + 1];
+}

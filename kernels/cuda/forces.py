@@ -1,4 +1,4 @@
-"""The free layout's cooling steps on a GPU. The points stay there from the first step to the last."""
+"""The free layout's forces on a GPU. Points are rows of x, y, and `neighbours` are `start` and `near`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..barnes_hut import SOFTENING
-from ..basics import Floats, Ints
 from . import Array, launch
 
 MACROS: dict[str, Any] = {"LEAF": 8, "SOFTENING": SOFTENING}
@@ -40,21 +39,23 @@ def _corner(xp: Any, xy: Array, which: str) -> Array:
 
 def settle(
     xp: Any,
-    xy: Floats,
-    home: Floats,
-    mass: Floats,
-    neighbours: tuple[Ints, Ints],
+    xy: Array,
+    home: Array,
+    mass: Array,
+    neighbours: tuple[Array, Array],
     strengths: tuple[float, float, float],
     steps: Iterable[float],
-) -> Floats:
-    """`xy` and `home` are a row of x and one of y. `strengths` are the attraction, the tether and theta."""
-    points, homes, masses, start, near = (
-        xp.asarray(np.ascontiguousarray(x)) for x in (xy.T, home.T, mass, *neighbours)
-    )
-    (attraction, tether, theta), drift = strengths, xp.zeros(points.shape)
+) -> Array:
+    """Take these steps along the forces. `strengths` are the attraction, the tether and theta."""
+    (attraction, tether, theta), drift = strengths, xp.zeros(xy.shape)
     for step in steps:
-        force, moved = repulsion(xp, points, masses, theta), xp.empty(points.shape)
-        arrays = start, near, masses, homes, force, points, drift, moved
-        _run(xp, "move", len(mass), attraction, tether, step, *arrays)
-        points = moved
-    return np.ascontiguousarray(points.get().T)
+        force, moved = repulsion(xp, xy, mass, theta), xp.empty(xy.shape)
+        _run(xp, "move", len(xy), attraction, tether, step, *neighbours, mass, home, force, xy, drift, moved)
+        xy = moved
+    return xy
+
+
+def smoothed(xp: Any, xy: Array, neighbours: tuple[Array, Array]) -> Array:
+    moved = xp.empty(xy.shape)
+    _run(xp, "smooth", len(xy), *neighbours, xy, moved)
+    return moved

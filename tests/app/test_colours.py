@@ -60,7 +60,8 @@ def test_other_values_get_a_colour_each():
 
 
 def test_the_legend_comes_unasked_only_for_values():
-    assert legend(fs.draw(GRAPH, color="op_type")) == legend(fs.draw(GRAPH, color={"x": 1}, legend=False)) == ([], [])
+    assert legend(fs.draw(GRAPH)) == legend(fs.draw(GRAPH, color={"x": 1}, legend=False)) == ([], [])
+    assert legend(fs.draw(GRAPH, color="op_type", depth=2))[0] == ["Neg", "Placeholder", "Mul", "Abs"]
     assert "op" in legend(fs.draw(GRAPH, color={"x": 1}, legend=True))[0]
 
 
@@ -98,3 +99,11 @@ def test_the_command_takes_a_file_of_values(run, tmp_path):
     assert run("draw", "--example", "cifar10", "--color", "drift.json", "-o", "a.svg") == (0, "", "")
     assert ">drift<" in (tmp_path / "a.svg").read_text(encoding="utf-8")
     assert "cannot read the colours" in run("draw", "--example", "cifar10", "--color", "no.json", "-o", "a.svg")[2]
+
+
+@pytest.mark.parametrize(
+    "values", [{"conv1": -1, "conv2": 0.001, "fully3": 1}, {"conv1": 1, "conv2": 50, "fully3": 1000}]
+)
+def test_a_group_that_has_most_of_the_total_is_on_the_scale(cifar, values):
+    diagram = fs.draw(cifar, color=values)
+    assert rank(diagram, "conv1") < rank(diagram, "conv2") < rank(diagram, "fully3")

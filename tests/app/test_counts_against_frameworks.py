@@ -113,3 +113,10 @@ def test_a_custom_keras_layer_is_counted_live_and_unknown_in_a_file(keras, tmp_p
     model.save(tmp_path / "model.keras")
     saved = fs.info(tmp_path / "model.keras")
     assert (fs.info(model).parameters, saved.parameters, saved.scopes[""].at_least["parameters"]) == (20, None, 16)
+
+
+def test_a_layer_that_two_nested_keras_models_share(keras, tmp_path):
+    x, shared = keras.Input((4,)), keras.layers.Dense(4)
+    model = keras.Model(x, keras.Sequential([shared, keras.layers.LayerNormalization()])(keras.Sequential([shared])(x)))
+    model.save(tmp_path / "model.keras")
+    assert fs.info(model).parameters == fs.info(tmp_path / "model.keras").parameters == model.count_params()

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 import flowscope as fs
 from flowscope import executor as tf
-from flowscope.graph import TensorSpec, to_graphdef
+from flowscope.graph import Source, TensorSpec, to_graphdef
 from flowscope.render import palette
 from support import FIXTURES
 from support.edits import assert_found, bypassed, inserted, planted, renamed, with_op
@@ -161,3 +161,26 @@ def test_the_command(run, cifar, tmp_path):
     assert "norm1" in json.loads(out)["changed"]
     assert ">added<" in (tmp_path / "a.svg").read_text(encoding="utf-8")
     assert run("diff", "old.pb", "absent.pb")[0] == 2
+
+
+def test_exchanged_outputs_are_a_change():
+    old = parse("x Placeholder; Sin Sin x; Cos Cos x; Identity Identity Sin; Identity_1 Identity Cos")
+    new = parse("x Placeholder; Cos Cos x; Sin Sin x; Identity Identity Cos; Identity_1 Identity Sin")
+    assert fs.diff(old, new).changed == ["Identity", "Identity_1"]
+    model = fs.load(FIXTURES / "siamese.keras")
+    hidden = model[model.results[0].op].inputs[0]
+    assert fs.diff(model, replace(model, results=(*model.results, hidden))).changes == {
+        hidden.op: [("output", None, f"1: {hidden.op}")]
+    }
+    longer = inserted(model, model.results[0].op, "Dense", "last")
+    assert lists(fs.diff(model, replace(longer, results=(Source("last"),)))) == (["last"], [], [])
+
+
+def test_weights_that_are_numbered_apart_follow_their_readers():
+    def model(first, count):
+        layers = [
+            f"w_{first + n} Const; layer{n} Conv {f'layer{n - 1}' if n else 'x'} w_{first + n}" for n in range(count)
+        ]
+        return parse("; ".join(["x Placeholder", *layers]))
+
+    assert lists(fs.diff(model(10, 3), model(11, 4))) == (["w_14", "layer3"], [], [])

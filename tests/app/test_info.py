@@ -159,3 +159,29 @@ def test_the_command(run, tmp_path):
     assert "Estimated FLOPs<" in (tmp_path / "a.svg").read_text(encoding="utf-8")
     assert "parameters    7,850" in run("info", path)[1]
     assert run("info", path, "--shape", "x")[0] == 2
+
+
+def test_bottlenecks_lie_within_a_call(tmp_path):
+    from onnx import helper
+
+    nodes = [helper.make_node(kind, [a], [b], kind) for kind, a, b in (("Exp", "a", "b"), ("Relu", "b", "c"))]
+    function = helper.make_function("local", "f", ["a"], ["c"], nodes, [helper.make_opsetid("", 18)])
+    path = onnx_file(tmp_path, [helper.make_node("f", ["x"], ["y"], "call", domain="local")], functions=[function])
+    assert fs.info(path).bottlenecks == ("call/Exp", "call/Relu")
+
+
+def test_quantised_weights_and_products_count(tmp_path):
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes = [
+        helper.make_node("Cast", ["x"], ["q"], to=TensorProto.INT8),
+        helper.make_node("MatMulInteger", ["q", "w"], ["p"]),
+    ]
+    nodes.append(helper.make_node("Cast", ["p"], ["y"], to=TensorProto.FLOAT))
+    found = fs.info(onnx_file(tmp_path, nodes, [numpy_helper.from_array(np.ones((3, 3), "i1"), "w")]), batch=2)
+    assert (found.parameters, found.flops) == (9, 36)
+
+
+def test_a_batch_that_has_no_effect_is_told(cifar):
+    with pytest.warns(fs.FlowscopeWarning, match="batch of 8 has no effect"):
+        fs.info(cifar, batch=8)

@@ -144,6 +144,17 @@ def test_times_are_those_of_tensorflow_s_own_timeline(tmp_path):
     assert ours == pytest.approx({name: theirs[name] for name in ours}, abs=1.01)
 
 
+def test_a_lowered_loop_s_time_goes_to_its_op(tmp_path):
+    lasting = {"PartitionedCall/while/body/_9/MatMul": 30, "PartitionedCall/while/merge/_3": 10, "_SOURCE": 2}
+    stats = [{"node_stats": [{"node_name": name, "all_end_rel_micros": micros} for name, micros in lasting.items()]}]
+    metadata = {"tag": "a", "run_metadata": RunMetadata(step_stats={"dev_stats": stats}).SerializeToString()}
+    events = Event(graph_def=(FIXTURES / "function_call.pb").read_bytes()), Event(tagged_run_metadata=metadata)
+    found = fs.read_profile(write_events(tmp_path / "events.out.tfevents.1", *events))
+    assert {name: op[1:3] for name, op in found.ops.items()} == {
+        "PartitionedCall/while": (pytest.approx(40e-6), "with its body")
+    }
+
+
 def test_on_a_gpu_kernels_count_once(tmp_path, graph):
     tf.negative(tf.placeholder(tf.float32), name="y")
     lasting = {"/device:GPU:0": 5, "/device:GPU:0/stream:7": 40, "/device:GPU:0/stream:all": 40}
@@ -161,6 +172,8 @@ def test_on_a_gpu_kernels_count_once(tmp_path, graph):
 
 
 def test_a_log_without_timings_says_so():
+    with pytest.raises(ReadError, match="this is no log"):
+        fs.read_profile(FIXTURES / "resnet.onnx")
     with pytest.raises(OptionError, match="unknown tag 'last'; choose from step0, step1"):
         fs.read_profile(TIMED, tag="last")
     with pytest.raises(ReadError, match="no run metadata was logged"):

@@ -50,11 +50,11 @@ def test_a_structure_passes_other_names_and_fails_other_ops(name, tmp_path):
     after = next(op for op in graph.ops if op.type in ("MatMul", "Gemm", "Dense"))
     with pytest.raises(AssertionError, match=rf"(?s)structure model changed:\n  added +1\n.*{after.name}_planted +Neg"):
         assert_structure(inserted(graph, after.name, "Neg"), golden)
-    assert Image.open(tmp_path / "failures/model.png").width > 100
+    assert Image.open(tmp_path / "failures/model.ops.png").width > 100
 
 
 def test_a_structure_of_version_1_still_holds():
-    assert_structure(FIXTURES / "attention_block.pb", FIXTURES / "structure_v1.json", update=False)
+    assert_structure(FIXTURES / "attention_block.pb", FIXTURES / "structure_v1.ops.json", update=False)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_a_structure_of_version_1_still_holds():
     ],
 )
 def test_a_damaged_golden_file_is_named(text, message, tmp_path):
-    (tmp_path / "model.json").write_text(text)
-    with pytest.raises(ReadError, match=f"model.json: .*{message}"):
+    (tmp_path / "model.ops.json").write_text(text)
+    with pytest.raises(ReadError, match=f"model.ops.json: .*{message}"):
         assert_structure(GRAPH, tmp_path / "model")
 
 

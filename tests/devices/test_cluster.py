@@ -71,7 +71,8 @@ def test_variables_stay_on_their_workers_and_tensors_go_between_them(client):
     def held(session):
         from flowscope.executor.devices.worker import _stores
 
-        return [cell.value.shape for home in _stores if home[0] == session for cell in _stores[home].lasting.values()]
+        cells = [cell for home in _stores if home[0] == session for cell in _stores[home].lasting.values()]
+        return [cell.value.shape for cell in cells if cell.value is not None]
 
     before = client.run(received)
     with tf.Session(client.scheduler.address) as session:

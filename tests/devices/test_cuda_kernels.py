@@ -107,12 +107,16 @@ def test_steps_with_exact_forces_are_the_host_s(gpu, monkeypatch):
 
 
 @pytest.mark.parametrize("network", [nx.grid_2d_graph(45, 45), nx.balanced_tree(3, 6)], ids=["grid", "tree"])
-def test_the_layout_has_the_host_s_quality(gpu, network):
+def test_the_layout_has_the_host_s_quality(gpu, network, monkeypatch):
     edges = np.array(nx.convert_node_labels_to_integers(network).edges)
     laid = (points.lay_out_points(len(network), *edges.T.copy(), 0, xp).T for xp in (gpu, None))
     (our_stress, our_overlap), (stress, overlap) = (quality(xy, edges, 100) for xy in laid)
     assert our_stress < 1.1 * stress + 0.002
     assert our_overlap > 0.95 * overlap
+    monkeypatch.setattr(points, "LARGEST_START", 400)  # as a very large graph starts from a coarse one
+    our_stress, our_overlap = quality(points.lay_out_points(len(network), *edges.T.copy(), 0, gpu).T, edges, 100)
+    assert our_stress < stress + 0.04
+    assert our_overlap > 0.9 * overlap
 
 
 def test_a_diagram(gpu, monkeypatch):

@@ -27,7 +27,8 @@ UFUNCS = """abs add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise
     log1p logical_and logical_not logical_or logical_xor maximum minimum mod multiply negative not_equal power
     reciprocal sign sin sinh sqrt square subtract tan tanh""".split()
 MAKERS = "arange empty eye ones zeros".split()
-FUNCTIONS = """argsort argwhere ascontiguousarray broadcast_to concatenate cumprod cumsum einsum expand_dims flip full
+FUNCTIONS = """argsort argwhere ascontiguousarray bincount median searchsorted sort
+    broadcast_to concatenate cumprod cumsum einsum expand_dims flip full
     full_like moveaxis pad put_along_axis roll round split stack take_along_axis tile tril triu where
     zeros_like""".split()
 METHODS = """all any argmax argmin astype clip conj copy diagonal max min prod ravel repeat reshape squeeze sum swapaxes

@@ -43,6 +43,7 @@ class Transformer(nn.Module):
         self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(64, 4, 128, 0.0), 2, None, False)
         self.head = nn.Linear(64, 100, bias=False)
         self.head.weight = self.words.weight
+        self.spare = nn.Linear(64, 64)
         self.register_buffer("positions", torch.rand(8, 1, 64))
 
     def forward(self, tokens):

@@ -51,15 +51,15 @@ export class Picture {
     const bundle = (...ends) => ends.map((node) => node?.index).join();
     const ends = (...pair) => bundle(...pair.map((op) => shown[ops[op].node?.index]));
     const colours = new Map(strokes.toReversed().map(([tail, head, word]) => [ends(tail, head), words[word]]));
-    const last = this.edges.at(-1);
-    this.hasStrokes = false;
-    for (const element of colours.size ? this.edges : []) {
-      const colour = colours.get(bundle(byId.get(element.dataset.source), byId.get(element.dataset.target)));
-      if (!colour) continue;
-      element.querySelector("polyline").setAttribute("stroke", colour);
-      element.querySelector("polygon")?.setAttribute("fill", colour);
-      last.after(element); // over the edges that share its trunk
-      this.hasStrokes = true;
+    const colourOf = ({ dataset }) => colours.get(bundle(byId.get(dataset.source), byId.get(dataset.target)));
+    const marked = colours.size ? this.edges.filter(colourOf) : [];
+    this.hasStrokes = marked.length > 0;
+    // Where edges share a trunk the marked ones lie on top, and of those the colour that is listed first.
+    const top = this.edges.at(-1)?.nextSibling;
+    for (const element of marked.sort((a, b) => words.indexOf(colourOf(b)) - words.indexOf(colourOf(a)))) {
+      element.querySelector("polyline").setAttribute("stroke", colourOf(element));
+      element.querySelector("polygon")?.setAttribute("fill", colourOf(element));
+      this.element.insertBefore(element, top);
     }
   }
 
