@@ -123,9 +123,9 @@ class Session:
             own.value = None if cell.value is None else cell.value.copy()
 
     def _placed(self) -> model.Graph:
-        """The graph, with each op's device as the runs so far had it."""
-        graph, places = self._names.frozen(), self._open().places
-        return replace(graph, ops=tuple(op._replace(device=places.get(op.name, op.device)) for op in graph.ops))
+        """The graph, with each op's device as the runs so far had it, or else as it is asked for."""
+        graph, state = self._names.frozen(), self._open()
+        return replace(graph, ops=tuple(op._replace(device=state.place_of(op)) for op in graph.ops))
 
     def as_default(self) -> AbstractContextManager[Session]:
         """Within this block, `Tensor.eval` and `Operation.run` use this session. It stays open afterwards."""

@@ -61,6 +61,10 @@ class State:
             return self.gpu_devices[op.device]
         return self.prefers_gpu if otherwise is None else otherwise
 
+    def place_of(self, op: Op) -> str:
+        asked = op.device if self.cluster else GPU if self.wants_gpu(op, None) else HOST
+        return self.places.get(op.name, asked)
+
     def note_places(self, program: Program) -> None:
         for step in program.steps if not self.cluster else ():
             self.note_place(step, GPU if step.on_gpu else HOST)
