@@ -61,7 +61,7 @@ def test_blocks_cover_broadcast_operands(shape):
     generator = np.random.default_rng(0)
     operands = [generator.random(shape[::-1]).T, generator.random(shape[-1]), generator.random((*shape[:-1], 1))]
     np.testing.assert_array_equal(
-        blocks.evaluate(np, lambda a, b, c: a * b > c, operands), operands[0] * operands[1] > operands[2]
+        blocks.evaluate(np, lambda xp, a, b, c: a * b > c, operands), operands[0] * operands[1] > operands[2]
     )
 
 
