@@ -36,18 +36,29 @@ class Colouring(NamedTuple):
 
 
 def colouring(tree: Tree, mode: str) -> Colouring | None:
-    """The commonest values get a colour each, the model's before its training's. A group has one if all its ops do."""
+    """The commonest values get a colour each, the model's before its training's. A group has one if all its ops do.
+
+    The devices of initial values do not count for a group that holds more.
+    """
     if mode not in BY_OP:
         return None
     ops = tree.stripped.graph.ops
     values = [BY_OP[mode](ops[node.op]) if node.op >= 0 else None for node in tree.nodes]
-    is_model = (np.append(tree.stripped.chores, -1)[tree.op] == Chore.MODEL).tolist()
+    chores = np.append(tree.stripped.chores, -1)[tree.op]
+    is_model, counts_for_group = (
+        (chores == Chore.MODEL).tolist(),
+        (tree.op >= 0) & ((chores != Chore.SETUP) | (mode != "device")),
+    )
+    counted = tree.totals(counts_for_group)
     counts, in_model = Counter(filter(None, values)), Counter(compress(values, is_model))
     ranked = sorted(counts, key=lambda value: (-in_model[value], -counts[value]))
     key = [(value, palette.group_fill(rank)) for rank, value in enumerate(ranked[:_MOST_COLOURS])]
     fills: dict[str, str] = {}
     for value, colour in key:
-        is_whole = tree.totals(np.array([other == value for other in values])) == tree.op_count
+        has_it = np.array([other == value for other in values])
+        is_whole = np.where(
+            counted, tree.totals(has_it & counts_for_group) == counted, tree.totals(has_it) == tree.op_count
+        )
         fills |= {tree.nodes[node].id: colour for node in np.flatnonzero(is_whole).tolist()}
     if len(fills) < len(tree.nodes) - 1:
         key.append(("mixed or other" if len(counts) > len(key) else "mixed", palette.UNIQUE))

@@ -19,10 +19,11 @@ from ..render import mpl, palette
 from ..render.picture import paint
 from ..reports.report import Report, some
 
-_DPI = 72
-_LISTED = 8
+_DPI = 72  # at which a pixel is a point
+_LISTED, _LISTED_MOVES = 8, 3
 _TOLERANCE = 48  # of 255
 _GAP = 20  # pixels
+_RED = palette.RAMP[-1]
 
 
 class Pinned:
@@ -58,12 +59,12 @@ class Pinned:
         if lines:
             make_folder(failure.parent)
             with whole_file(failure) as file:
-                _side_by_side(before, after).save(file, "PNG")
+                _side_by_side(before, after, scene, self.scene).save(file, "PNG")
         return lines
 
 
 def _changes(old: Scene, new: Scene) -> list[str]:
-    """What was added, removed, moved or otherwise changed. The first two say most, and come first."""
+    """What was added, removed, moved or otherwise changed."""
     lines = []
     names: dict[str, Callable[[Any], str]] = {
         "nodes": lambda node: f"node {node.id}",
@@ -74,7 +75,9 @@ def _changes(old: Scene, new: Scene) -> list[str]:
         was, now = ({name(item): item for item in getattr(scene, field)} for scene in (old, new))
         found = [f"{key} is gone" for key in was if key not in now] + [f"{key} is new" for key in now if key not in was]
         altered = [(key, _change(was[key], now[key])) for key in was if key in now and was[key] != now[key]]
-        found += [f"{key} {change}" for key, change in sorted(altered, key=lambda pair: pair[1].startswith("moved"))]
+        moved = [f"{key} {change}" for key, change in altered if change.startswith("moved")]
+        found += [f"{key} {change}" for key, change in altered if not change.startswith("moved")]
+        found += moved if len(moved) <= _LISTED_MOVES else [f"{len(moved)} {field} moved"]
         found = found or [f"the {field} are listed otherwise"] * (getattr(old, field) != getattr(new, field))
         lines += found[:_LISTED] + [f"and {len(found) - _LISTED} more {field}"] * (len(found) > _LISTED)
     for field, what in (("labels", "the labels"), ("stripped", "the stripped ops")):
@@ -103,8 +106,11 @@ def looks_alike(one: Image.Image, other: Image.Image, tolerance: int = _TOLERANC
     return bool(np.abs(ours - theirs).max() <= tolerance and np.abs(ours - theirs).mean() < 1.5)
 
 
-def _side_by_side(before: Image.Image, after: Image.Image) -> Image.Image:
-    """Before, after, and the later picture faded, with red where the two differ."""
+def _side_by_side(before: Image.Image, after: Image.Image, old: Scene, new: Scene) -> Image.Image:
+    """Before, after, and the later picture faded with red on what differs.
+
+    One more node shifts everything. So where nodes came, went or changed, just they are ringed, and not each pixel.
+    """
     width, height = max(before.width, after.width), max(before.height, after.height)
     panels = [Image.new("RGB", (width, height), "white") for _ in range(2)]
     for panel, image in zip(panels, (before, after), strict=True):
@@ -112,7 +118,13 @@ def _side_by_side(before: Image.Image, after: Image.Image) -> Image.Image:
     distance = np.asarray(ImageChops.difference(*panels)).max(axis=2)
     differs = Image.fromarray(distance > _TOLERANCE / 2).convert("L").filter(ImageFilter.MaxFilter(3))
     faded = Image.blend(panels[1], Image.new("RGB", (width, height), "white"), 0.6)
-    panels.append(Image.composite(Image.new("RGB", (width, height), palette.RAMP[-1]), faded, differs))
+    was, now = ({(node.id, node.label, node.members): node for node in scene.nodes} for scene in (old, new))
+    is_same = was.keys() == now.keys()
+    panels.append(Image.composite(Image.new("RGB", (width, height), _RED), faded, differs) if is_same else faded)
+    for panel, nodes, others in ((panels[0], was, now), (panels[2], now, was)):
+        for node in (node for key, node in nodes.items() if key not in others):
+            ring = node.x - 4, node.y - 4, node.x + node.width + 4, node.y + node.height + 4
+            ImageDraw.Draw(panel).rounded_rectangle(ring, 8, outline=_RED, width=3)
     whole = Image.new("RGB", (3 * width + 2 * _GAP, height + _GAP), palette.UNIQUE)
     for place, (panel, title) in enumerate(zip(panels, ("before", "after", "difference"), strict=True)):
         whole.paste(panel, (place * (width + _GAP), _GAP))

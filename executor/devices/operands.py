@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from flowscope.graph import Op
+from flowscope.graph.roles import TENSORFLOW
 from flowscope.kernels.cuda import C_TYPES
 
 from ..ops import checkpoints, containers, flow, random, shapes, summaries
 from ..ops.calls import Calling
-from ..table import Rule
+from ..table import Rule, tensorflow_rules
 
 
 class Kind(Enum):
@@ -70,6 +72,11 @@ _KINDS = _table(
     ("CheckNumerics CheckNumericsV2", Kind.COMPUTES),
 )
 _HOST_FAMILIES = {module.__name__ for module in (checkpoints, containers, random, summaries)}
+
+
+def is_host_only(op: Op) -> bool:
+    """As far as its type tells."""
+    return op.dialect == TENSORFLOW and getattr(tensorflow_rules().get(op.type), "__module__", "") in _HOST_FAMILIES
 
 
 def kind_of(rule: Rule) -> Kind:

@@ -11,7 +11,7 @@ from flowscope.graph import Op
 from ..cells import Cell
 from ..devices import gpu
 from ..devices.names import GPU, HOST, device_parts
-from ..devices.operands import Kind, kind_of
+from ..devices.operands import Kind, is_host_only, kind_of
 from ..errors import InvalidArgumentError
 from .fusion import Fused
 from .program import Program
@@ -62,7 +62,7 @@ class State:
         return self.prefers_gpu if otherwise is None else otherwise
 
     def place_of(self, op: Op) -> str:
-        asked = op.device if self.cluster else GPU if self.wants_gpu(op, None) else HOST
+        asked = op.device if self.cluster else GPU if self.wants_gpu(op, None) and not is_host_only(op) else HOST
         return self.places.get(op.name, asked)
 
     def note_places(self, program: Program) -> None:

@@ -35,6 +35,14 @@ def test_a_failure_says_what_moved_and_shows_it(tmp_path):
     assert not list(tmp_path.glob("pins/failures/*"))
 
 
+def test_a_new_node_is_named_and_ringed_and_the_shift_is_summed_up(tmp_path, cifar):
+    assert_diagram(cifar, tmp_path / "model", update=True)
+    with pytest.raises(AssertionError, match=r"changed:\n  node pool2_planted is new\n  18 nodes moved\n"):
+        assert_diagram(inserted(cifar, "pool2", "Tanh"), tmp_path / "model")
+    rows = np.flatnonzero((np.asarray(Image.open(tmp_path / "failures/model.png")) == (0xE8, 0x5D, 0x5D)).all(2).any(1))
+    assert 20 < np.ptp(rows) < 50
+
+
 def test_a_change_of_colour_alone_fails(tmp_path, monkeypatch):
     assert_diagram(GRAPH, tmp_path / "model", update=True)
     monkeypatch.setattr("flowscope.render.palette.TEMPLATES", ("#ee8866",))
