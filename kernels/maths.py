@@ -23,6 +23,7 @@ ERF_SLOPE = 2 / math.sqrt(math.pi)
 _ERRORS = (lambda c, x: c.erf(x), lambda c, x: c.erfc(x))  # which C has, and the array modules lack
 _ATOMIC = (np.float32, np.float64, np.int32)
 _SHARED_PRODUCT = 1 << 23  # multiply-adds, from which a product is worth sharing among threads
+_TALL_SUM = 1 << 10  # rows, from which cuBLAS sums them far faster than the few threads that CuPy gives them
 _LONG_SUM = 1 << 12  # terms, past which adding them one by one in float32 loses too much
 
 
@@ -47,9 +48,25 @@ def by_channel(values: Array, rank: int) -> Array:
     return values.reshape(-1, *(1,) * (rank - 2))
 
 
+def truncated_mod(xp: Any, x: Array, y: Array) -> Array:
+    """The remainder with the sign of x. CuPy's own takes integers through float64."""
+    if xp is np or not is_exact(x.dtype):
+        return xp.fmod(x, y)
+    rest = xp.mod(x, y)
+    return xp.where((rest != 0) & ((x < 0) != (y < 0)), rest - y, rest)
+
+
+def floored_mod(xp: Any, x: Array, y: Array) -> Array:
+    """The remainder with the sign of y. CuPy's own loses the digits of floats."""
+    if xp is np or is_exact(x.dtype):
+        return xp.mod(x, y)
+    rest = xp.fmod(x, y)
+    return xp.where((rest != 0) & ((rest < 0) != (y < 0)), rest + y, rest)
+
+
 def truncated_divide(xp: Any, x: Array, y: Array) -> Array:
     """Divide, and round the quotient of integers towards zero."""
-    return (x - xp.fmod(x, y)) // y if is_exact(x.dtype) else x / y
+    return (x - truncated_mod(xp, x, y)) // y if is_exact(x.dtype) else x / y
 
 
 def power(xp: Any, x: Array, exponent: Array) -> Array:
@@ -113,6 +130,10 @@ def total(xp: Any, x: Array, axes: Axes, keep: bool = False) -> Array:
     """Sum over these axes, which are in ascending order."""
     terms = math.prod(x.shape[axis] for axis in axes)
     wide = widened(x)
+    is_leading = 0 < len(axes) < x.ndim and axes[-1] == len(axes) - 1
+    if xp is not np and is_leading and wide.dtype.kind == "f" and terms >= _TALL_SUM and x.size:
+        found = (xp.ones(terms, wide.dtype) @ wide.reshape(terms, -1)).astype(x.dtype, copy=False)
+        return found.reshape((1,) * len(axes) * keep + x.shape[len(axes) :])
     if xp is np and wide.dtype == np.float32 and terms > _LONG_SUM and terms < x.size:
         # NumPy sums pairwise only along the last axis. Partial sums keep the others about as exact.
         first = max(axes, key=lambda axis: x.shape[axis])

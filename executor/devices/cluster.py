@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import secrets
 import weakref
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent import futures
 from contextlib import suppress
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 _CONNECTING = 10  # seconds
 _PATIENCE = 0.5  # seconds between two looks at whether the workers are still there
+_LONGEST_PAUSE = 20  # seconds. Dask pauses a worker that is short of memory, and variables cannot be spilled.
 _DIRECT = 1 << 20  # bytes of feeds, from which they go to the worker and not through the scheduler
 
 
@@ -44,9 +46,11 @@ class Cluster:
     def __init__(self, target: Any) -> None:
         self.session, self.serial, self.unused = secrets.token_hex(8), count(), list[int]()
         self._loss: str | None = None
+        self.generators: dict[int, int] = {}  # the task that has each random op's state
+        self.abandoned: list[tuple[Spread, int, list[Any]]] = []  # runs that were interrupted, and may still be writing
         self.client, self.workers = _connected(target), list[str]()
         own = self.client is not target
-        self.close = weakref.finalize(self, _leave, self.client, self.session, self.workers, own)
+        self.close = weakref.finalize(self, _leave, self.client, self.session, own)
         self.close.atexit = False
         names = {address: found["name"] for address, found in self.client.scheduler_info(-1)["workers"].items()}
         self.workers += sorted(names, key=lambda address: _natural(str(names[address])))
@@ -72,44 +76,56 @@ class Cluster:
         return self.on(task, function, (self.session, task), *arguments)
 
     def on(self, task: int, function: Callable[..., Any], *arguments: Any) -> Any:
-        if self._loss or self.client.status != "running":
-            raise UnavailableError(self._loss or f"the Dask client is {self.client.status}")
+        self._check_client()
         key = f"flowscope_{function.__name__}-{self.session}{next(self.serial):x}"
         return self.client.submit(function, *arguments, key=key, workers=[self.workers[task]], retries=0)
 
     def sent(self, task: int, parcel: dict[int, Any]) -> Any:
-        if sum(getattr(value, "nbytes", 0) for value in parcel.values()) < _DIRECT or self._loss:
+        self._check_client()
+        if sum(getattr(value, "nbytes", 0) for value in parcel.values()) < _DIRECT:
             return parcel
         options = {"workers": [self.workers[task]], "hash": False, "direct": True, "asynchronous": True}
         return self._awaited(self.client.scatter([parcel], **options))[0]
 
     def gather(self, pending: Sequence[Any], errors: str = "raise") -> list[Any]:
+        self._check_client()
         found: list[Any] = self._awaited(self.client.gather(list(pending), errors, asynchronous=True))
         return found
 
     def _awaited(self, work: Any) -> Any:
         """Dask waits for ever for a worker that a task is tied to."""
         running = asyncio.run_coroutine_threadsafe(work, self.client.loop.asyncio_loop)
+        paused = Counter[str]()
         try:
             while not futures.wait([running], _PATIENCE).done:
-                self._check_workers()
+                self._check_workers(paused)
             return running.result()
         except FlowscopeError:
             raise
         except (OSError, futures.CancelledError, distributed.KilledWorker) as error:
-            self._check_workers()
+            self._check_workers(paused)
             raise self._lose(f"the cluster failed ({type(error).__name__}: {error})") from error
         finally:
             running.cancel()
 
-    def _check_workers(self) -> None:
+    def _check_client(self) -> None:
+        if self._loss or self.client.status != "running":
+            raise UnavailableError(self._loss or f"the Dask client is {self.client.status}")
+
+    def _check_workers(self, paused: Counter[str]) -> None:
+        """`paused` counts the looks in a row that found each worker so."""
         try:
-            living = self.client.sync(self.client.scheduler.ncores, callback_timeout=_CONNECTING)
+            living = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=_CONNECTING)[
+                "workers"
+            ]
         except (AttributeError, OSError, RuntimeError) as error:  # a closed client has no scheduler, nor a loop
             raise self._lose("the scheduler is gone") from error
         for task, address in enumerate(self.workers):
             if address not in living:
                 raise self._lose(f"the worker of task {task}, at {address}, is gone")
+            paused[address] = paused[address] + 1 if living[address]["status"] == "paused" else 0
+            if paused[address] * _PATIENCE > _LONGEST_PAUSE:
+                raise self._lose(f"the worker of task {task} has stopped at its memory limit")
 
     def _lose(self, what: str) -> UnavailableError:
         self._loss = f"{what}, and the session's variables with it; start a new session and restore a checkpoint"
@@ -132,14 +148,14 @@ def _natural(name: str) -> tuple[str, int]:
     return stem, int(name[len(stem) :] or -1)
 
 
-def _leave(client: Any, session: str, workers: list[str], is_own: bool) -> None:
-    """Free the variables. The garbage collector may call this in any thread, so it waits for nothing of others'."""
+def _leave(client: Any, session: str, is_own: bool) -> None:
+    """Free the variables, also on a worker that takes no tasks. The garbage collector may call this in any thread."""
+    if client.status != "running":
+        return
     with suppress(Exception):  # a cluster that is gone holds nothing
-        ends = [
-            client.submit(worker.end, (session, task), workers=[address], allow_other_workers=False, pure=False)
-            for task, address in enumerate(workers)
-        ]
-        distributed.fire_and_forget(ends)
+        ending = client.run(worker.end, session, on_error="ignore", asynchronous=True)
+        running = asyncio.run_coroutine_threadsafe(ending, client.loop.asyncio_loop)
+        futures.wait([running], 0 if client.asynchronous else _CONNECTING)
         if is_own:
             client.close()
 
@@ -151,7 +167,9 @@ class Spread:
         state = planning.state
         is_soft = state.is_soft or not state.obeys
         self.cluster, self.state, self.key = cluster, state, next(cluster.serial)
-        self.parts, self.results, self.numbers = split(program, partial(cluster.task_of, is_soft=is_soft))
+        self.parts, self.results, self.numbers = split(
+            program, partial(cluster.task_of, is_soft=is_soft), cluster.generators
+        )
         self.sets, self.may_reshape = [cell for cell, use in program.uses if use is Use.SETS], planning.may_reshape
         self.tasks = sorted({part.task for part in self.parts} - {CLIENT})
         for part in self.parts:
@@ -166,15 +184,19 @@ class Spread:
         weakref.finalize(self, cluster.unused.append, self.key)
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        while self.cluster.abandoned:
+            Spread._settle(*self.cluster.abandoned[0])
+            del self.cluster.abandoned[:1]
         run, values = next(self.cluster.serial), dict(enumerate(arguments))
         started: list[Any] = []  # all are held to the end, or Dask might run a released one again
         try:
             for found in self.cluster.gather(self._start(run, values, started)):
                 values |= found
-        except FlowscopeError as error:
-            if not isinstance(error, UnavailableError):
-                self.cluster.gather([each for each in started if isinstance(each, distributed.Future)], errors="skip")
-                self._review(run)
+        except BaseException as error:
+            if not isinstance(error, FlowscopeError):
+                self.cluster.abandoned.append((self, run, started))
+            elif not isinstance(error, UnavailableError):
+                self._settle(run, started)
             raise
         if self.may_reshape or any(cell.value is None for cell in self.sets):
             self._review(run)
@@ -207,6 +229,10 @@ class Spread:
             started.append(latest[part.task])
         started += picks.values()
         return list(latest.values())
+
+    def _settle(self, run: int, started: list[Any]) -> None:
+        self.cluster.gather([each for each in started if isinstance(each, distributed.Future)], errors="skip")
+        self._review(run)
 
     def _review(self, run: int) -> None:
         """Here a variable that has a value holds a stand-in of its shape, so that plans are checked as usual."""

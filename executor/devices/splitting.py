@@ -16,10 +16,11 @@ from ..cells import Cell
 from ..dtypes import numpy_dtype
 from ..errors import InvalidArgumentError
 from ..ops import checkpoints
+from ..ops.random import Random
 from ..ops.variables import Read
 from ..running.program import Program
 from ..running.steps import UNKNOWN, Step, Value
-from ..table import Effect
+from ..table import Effect, Rule
 from .operands import Kind, kind_of
 
 CLIENT = -1
@@ -27,6 +28,8 @@ CLIENT = -1
 
 Parcel = dict[int, bool]
 """Values by number, and for each whether its contents are wanted, and not only whether it is dead."""
+
+TaskOf = Callable[[str, str], int | None]
 
 _RESOURCE = numpy_dtype("resource")
 
@@ -46,11 +49,12 @@ class Part:
 
 
 def split(
-    program: Program, task_of: Callable[[str, str], int | None]
+    program: Program, task_of: TaskOf, generators: dict[int, int]
 ) -> tuple[list[Part], list[Value], dict[Value, int]]:
     """Return the parts in an order to start them in, the results, and each value's number. Parameters come first.
 
-    `task_of` gives the task that a name's device asks for.
+    `task_of` gives the task that a name's device asks for. `generators` has, by id, the task that each random
+    generator was first given to, and gains the new ones.
     """
     steps, results = list(program.steps), list(program.results)
     for at, value in enumerate(results):
@@ -59,7 +63,7 @@ def split(
             read = Read(Op(value.spec.cell.name, "ReadVariableOp"))
             steps.append(Step(read, [value], [], 0, [results[at]], is_guarded=bool(value.conditions)))
     makers = {value: at for at, step in enumerate(steps) for value in step.outputs}
-    tasks = _tasks(steps, makers, task_of)
+    tasks = _tasks(steps, makers, task_of, generators)
     waits = _waits(steps, makers, tasks)
     groups = _groups(waits, tasks)
     part_of = {at: number for number, group in enumerate(groups) for at in group}
@@ -97,7 +101,7 @@ def _taken(steps: Sequence[Step]) -> dict[Value, bool]:
     return {value: is_read for value, is_read in found.items() if value not in made and value.fixed is UNKNOWN}
 
 
-def _tasks(steps: Sequence[Step], makers: dict[Value, int], task_of: Callable[[str, str], int | None]) -> list[int]:
+def _tasks(steps: Sequence[Step], makers: dict[Value, int], task_of: TaskOf, generators: dict[int, int]) -> list[int]:
     """A variable or a container cannot travel, so its users share a task. An op with no task follows its input."""
     rooted: set[Value] = set()
     cells: dict[Cell, int] = defaultdict(lambda: len(steps) + len(cells))
@@ -116,29 +120,38 @@ def _tasks(steps: Sequence[Step], makers: dict[Value, int], task_of: Callable[[s
             raise InvalidArgumentError(f"{problem}, but one op, call or loop needs both")
     chosen, tasks = {leader: home for leader, (home, _) in homes.items()}, list[int]()
     for at, step in enumerate(steps):
-        asked = [task_of(op.name, op.device) for op in _ops(step)]
+        rules = list(_rules(step))
+        drawn = [id(rule.generator) for rule in rules if isinstance(rule, Random)]
+        asked = [*map(generators.get, drawn), *(task_of(rule.op.name, rule.op.device) for rule in rules)]
         before = (tasks[makers[value]] for value in step.waits_for if value in makers)
         usual = next((task for task in (*asked, *before) if task not in (None, CLIENT)), None) or 0
         is_filing = type(step.rule).__module__ == checkpoints.__name__ and not step.is_barrier
         tasks.append(chosen.setdefault(leaders[at], CLIENT if is_filing else usual))
+        generators |= {key: generators.get(key, tasks[-1]) for key in drawn}
     return tasks
 
 
-def _ops(step: Step) -> Iterable[Op]:
+def _rules(step: Step) -> Iterable[Rule]:
     """A loop is placed as its ops are."""
-    yield step.rule.op
-    yield from (inner.rule.op for body in getattr(step.rule, "programs", ()) for inner in body.steps)
+    pending = [step.rule]
+    for rule in pending:  # which grows on the way
+        yield rule
+        pending += [inner.rule for body in getattr(rule, "programs", ()) for inner in body.steps]
 
 
 def _waits(steps: Sequence[Step], makers: dict[Value, int], tasks: Sequence[int]) -> list[set[int]]:
-    """What each step comes after. On one task, no write passes another op that has an effect."""
+    """What each step comes after. On one task, no write passes another op that has an effect.
+
+    What the program does before its first write comes before any task's, so that a fault there changes nothing.
+    """
     waits = [{makers[value] for value in step.waits_for if value in makers} for step in steps]
     written, since = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
+    first = next((at for at, step in enumerate(steps) if step.rule.effect == Effect.WRITES), 0)
     for at, (step, task) in enumerate(zip(steps, tasks, strict=True)):
         if step.rule.effect and not step.is_barrier:
             waits[at] |= written[task]
             if step.rule.effect == Effect.WRITES:
-                waits[at] |= since.pop(task, set())
+                waits[at] |= since.pop(task, set()).union(() if written[task] else range(first))
                 written[task] = {at}
             else:
                 since[task].add(at)

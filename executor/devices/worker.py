@@ -70,8 +70,9 @@ def begin(home: Home) -> None:
     _stores.setdefault(home, Store())
 
 
-def end(home: Home) -> None:
-    _stores.pop(home, None)
+def end(session: str) -> None:
+    for home in [home for home in list(_stores) if home[0] == session]:
+        del _stores[home]
 
 
 def install(home: Home, plan: int, parcel: Mapping[int, Any], unused: Iterable[int]) -> None:
@@ -100,12 +101,17 @@ def run_part(home: Home, plan: int, number: int, run: int, *parcels: Mapping[int
 def perform(part: Part, values: dict[int, Any], parcels: Iterable[Mapping[int, Any]]) -> dict[int, Any]:
     """`values` are all that the task has in this run. Returns what leaves it."""
     for parcel in parcels:
-        values.update({key: value for key, value in parcel.items() if values.get(key) is None})
+        values.update({key: _aligned(value) for key, value in parcel.items() if values.get(key) is None})
     with np.errstate(all="ignore"), serial_blas():
         values.update(zip(part.gives, part.program([values[key] for key in part.takes]), strict=True))
     sent = {key: False for parcel in part.sends.values() for key in parcel}
     sent |= {key: True for parcel in part.sends.values() for key, is_read in parcel.items() if is_read}
     return picked(values, sent | dict.fromkeys(part.fetched or (), True))
+
+
+def _aligned(value: Any) -> Any:
+    """An array lies anywhere in the message that brought it, and NumPy rounds its sums otherwise if that is odd."""
+    return value.copy("K") if isinstance(value, np.ndarray) and not value.flags.aligned else value
 
 
 def picked(values: Mapping[int, Any], parcel: Parcel) -> dict[int, Any]:

@@ -89,11 +89,11 @@ def _to_both(x: Tensor, y: Tensor, z: Tensor, g: Tensor) -> tuple[Tensor, Tensor
     return g, g
 
 
-def _checked(function: str) -> Callable[..., Array]:
+def _checked(function: str | Callable[..., Array]) -> Callable[..., Array]:
     def divide(xp: ArrayModule, x: Array, y: Array) -> Array:
         if y.dtype.kind in "iu" and not y.all():
             raise ValueError("integer division by zero")
-        return maths.truncated_divide(xp, x, y) if function == "divide" else getattr(xp, function)(x, y)
+        return maths.named(function)(xp, x, y)
 
     return divide
 
@@ -152,10 +152,10 @@ binary("AddV2", NUMBER, "add", _to_both)
 binary("Add", NUMBER + "O", lambda xp, x, y: xp.asarray(x + y, x.dtype), _to_both)
 binary("Sub", NUMBER, "subtract", lambda x, y, z, g: (g, -g))
 binary("Mul", NUMBER, "multiply", lambda x, y, z, g: (g * y, g * x))
-binary("RealDiv Div TruncateDiv", NUMBER, _checked("divide"), lambda x, y, z, g: (g / y, -g * z / y))
+binary("RealDiv Div TruncateDiv", NUMBER, _checked(maths.truncated_divide), lambda x, y, z, g: (g / y, -g * z / y))
 binary("FloorDiv", REAL, _floor_divide, flat)
-binary("FloorMod", REAL, _checked("mod"), lambda x, y, z, g: (g, -g * (x // y)))
-binary("Mod TruncateMod", REAL, _checked("fmod"))
+binary("FloorMod", REAL, _checked(maths.floored_mod), lambda x, y, z, g: (g, -g * (x // y)))
+binary("Mod TruncateMod", REAL, _checked(maths.truncated_mod))
 binary("Pow", NUMBER, maths.power, _pow_gradient)
 binary("Maximum", REAL, "maximum", lambda x, y, z, g: _where(x >= y, g))
 binary("Minimum", REAL, "minimum", lambda x, y, z, g: _where(x <= y, g))

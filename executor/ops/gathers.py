@@ -139,8 +139,10 @@ class UnsortedSegmentSum(Rule):
 
     def compute(self, xp: ArrayModule, data: Array, ids: Array, count: Array) -> Array:
         result = xp.zeros((count.item(), *data.shape[ids.ndim :]), data.dtype)
-        is_kept = ids >= 0  # a negative id drops its row
-        maths.scatter(xp, "add", result, in_range(ids[is_kept], len(result)), data[is_kept])
+        seen = to_host(ids)
+        is_kept = seen >= 0  # a negative id drops its row
+        in_range(seen[is_kept], len(result))
+        maths.scatter(xp, "add", result, *((ids, data) if is_kept.all() else (ids[ids >= 0], data[ids >= 0])))
         return result
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:

@@ -152,7 +152,8 @@ def _kernel(xp: Any, function: Callable[..., Any], dtypes: tuple[np.dtype[Any], 
 
 @lru_cache(maxsize=4096)
 def _compiled(xp: Any, traced: Traced) -> Any:
-    return xp.ElementwiseKernel(*traced[:3], "flowscope_fused")
+    """Joining a product and a sum would round once less than the host does, and `a * a - a * a` would not be zero."""
+    return xp.ElementwiseKernel(*traced[:3], "flowscope_fused", options=("--fmad=false",))
 
 
 def fused(xp: Any, function: Callable[..., Any], *operands: Array) -> Array:

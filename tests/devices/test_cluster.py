@@ -164,6 +164,78 @@ def test_errors_are_the_local_ones_and_the_session_goes_on(client):
         assert session.run(picked, {index: 1}) == 2
 
 
+def test_a_fault_on_one_task_keeps_the_others_from_writing(client):
+    count, index = tf.Variable(0.0), tf.placeholder(tf.int32, [])
+    with task(1):
+        picked = tf.gather([1.0], index)
+    with tf.Session(client) as session:
+        session.run(count.initializer)
+        with pytest.raises(errors.InvalidArgumentError, match="index 5"):
+            session.run([picked, count.assign_add(1)], {index: 5})
+        assert session.run(count) == 0
+
+
+def test_a_random_op_keeps_its_stream_from_plan_to_plan(client):
+    with task(1):
+        rows = tf.exp(tf.placeholder_with_default(np.arange(9.0), [9]))
+    shuffled = tf.random_shuffle(rows, seed=1)
+    with tf.Session(config=SOFT) as local, tf.Session(client) as remote:
+        for feeds in ({rows.op.inputs[0]: np.arange(9)}, {rows: np.arange(9)}):
+            assert_same([remote.run(shuffled, feeds)], [local.run(shuffled, feeds)])
+
+
+def test_an_interrupted_run_ends_before_the_next_starts(client, monkeypatch):
+    count = tf.Variable(0)
+    with task(1):
+        slow = tf.while_loop(lambda i: i < 10_000, lambda i: i + 1, [tf.placeholder_with_default(0, [])])
+    step = count.assign_add(slow)
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with tf.Session(client) as session:
+        session.run(count.initializer), session.run(step)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(session._state.cluster, "gather", interrupt)
+            session.run(step)
+        assert session.run(count) == 20_000
+
+
+def test_a_worker_that_is_out_of_memory_is_an_error_and_closing_frees_it(client, monkeypatch):
+    monkeypatch.setattr("flowscope.executor.devices.cluster._LONGEST_PAUSE", 0)
+
+    async def limit(fraction, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = fraction
+        await dask_worker.memory_manager.memory_monitor(dask_worker)
+
+    def holds(session):
+        from flowscope.executor.devices.worker import _stores
+
+        return any(home[0] == session for home in _stores)
+
+    weight = tf.Variable(1.0)
+    with tf.Session(client) as session:
+        cluster = session._state.cluster
+        session.run(weight.initializer)
+        client.run(limit, 1e-9, workers=cluster.workers[:1])
+        try:
+            with pytest.raises(errors.UnavailableError, match="task 0 has stopped at its memory limit"):
+                session.run(weight)
+            session.close()
+            assert not any(client.run(holds, cluster.session).values())
+        finally:
+            client.run(limit, 0.8)
+
+
+def test_a_closed_client_is_named(client):
+    x = tf.placeholder(tf.float32)
+    with distributed.Client(client.scheduler.address, set_as_default=False) as own:
+        session = tf.Session(own)
+    with pytest.raises(errors.UnavailableError, match="the Dask client is clos"):
+        session.run(x, {x: 1})
+    session.close()
+
+
 def test_an_address_where_nothing_listens(monkeypatch):
     monkeypatch.setattr("flowscope.executor.devices.cluster._CONNECTING", 0.2)
     with socket.socket() as held:

@@ -83,7 +83,19 @@ def test_fused_functions_on_awkward_numbers(gpu, dtype):
             expected = compute(np, *operands[:count])
         found = tracing.fused(gpu, compute, *map(gpu.asarray, operands[:count])).get()
         np.testing.assert_allclose(found, expected, 1e-5, 1e-6, err_msg=name, strict=True)
-    assert dtype.kind == "i" or unfused == {"Complex", "FloorMod"}
+    assert dtype.kind == "i" or unfused == {"Complex"}
+
+
+def test_remainders_and_tall_sums(gpu):
+    large, tall = np.array([2**62 + 5, -(2**62) - 5, 7, -7, 0]), np.random.default_rng(0).normal(size=(40, 30, 2, 3))
+    for x, y in (
+        (large, np.array([[10], [-10]])),
+        (np.float32([1e9, -1e9, 1, 5]), np.float32([[7], [-0.1], [np.inf]])),
+    ):
+        for function in (maths.truncated_mod, maths.floored_mod, maths.truncated_divide):
+            on_both(gpu, function, x, y)
+    for keep in (False, True):
+        on_both(gpu, maths.total, tall, (0, 1), keep)
 
 
 def test_repulsion_is_as_near_the_exact_sum_as_the_host_s(gpu):
@@ -152,7 +164,7 @@ def test_every_source_compiles_for_sm_90():
     for source in sources:
         program = nvrtc.createProgram(source, "flowscope.cu", (), ())
         try:
-            nvrtc.compileProgram(program, ["-arch=sm_90"])
+            nvrtc.compileProgram(program, ["-arch=sm_90", "--fmad=false"])
         except nvrtc.NVRTCError:
             pytest.fail(nvrtc.getProgramLog(program))
         assert nvrtc.getCUBIN(program)
@@ -164,7 +176,7 @@ def test_the_double_offers_only_what_cupy_has():
     assert [name for name in vars(double.ndarray) if name[0] != "_" and not hasattr(real.ndarray, name)] == []
     assert all(hasattr(real.cuda, name) for name in vars(double.cuda))
     traced = tracing.trace(lambda xp, x, flag: xp.where(flag, x, 0) > 1, [np.dtype("f4"), np.dtype(bool)])
-    assert real.ElementwiseKernel(*traced[:3], "parsed").nin == 2
+    assert tracing._compiled(real, traced).nin == 2
 
 
 def test_the_double_refuses_to_mix_arrays():

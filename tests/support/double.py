@@ -266,7 +266,8 @@ class RawModule:
 
 
 class ElementwiseKernel:
-    def __init__(self, inputs, outputs, operation, name):
+    def __init__(self, inputs, outputs, operation, name, *, options):
+        assert all(isinstance(option, str) for option in options)
         self.inputs, self.outputs = (
             [each.split() for each in listed.split(",") if each] for listed in (inputs, outputs)
         )

@@ -129,7 +129,7 @@ class Mod(Elementwise):
     fmod: int = 0
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
-        return (xp.fmod if self.fmod else xp.mod)(*operands)
+        return (maths.truncated_mod if self.fmod else maths.floored_mod)(xp, *operands)
 
 
 @onnx_op("Clip")
