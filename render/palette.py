@@ -26,7 +26,7 @@ RAMP = ("#fffbd9", "#fdf0b0", "#fcdc8a", "#fbc06d", "#f9a05c", "#f47d56", "#e85d
 UNKNOWN = "#b9c6d4"
 # What analyses mark. These three differ in lightness too, for those who cannot tell red from green.
 GOOD, BAD, CHANGED = "#8fdcc0", "#f4806c", "#fbe38a"
-NOTED, STRESSED, DISTANT = "#bfe0fb", "#6fb0ee", "#f0f1f3"
+NOTED, STRESSED = "#bfe0fb", "#6fb0ee"
 
 
 def ramp(count: int) -> list[str]:
