@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+import numpy as np
+
 from ..dtypes import as_dtype
+from ..nests import leaves
 from .emitting import convert_to_tensor, emit
 from .graph import name_scope
 from .tensor import Operand, Tensor
@@ -56,10 +59,15 @@ def _pair(x: Any, y: Any, name: str = "x") -> tuple[Any, Any]:
     return convert_to_tensor(x, y.dtype if isinstance(y, Operand) and not isinstance(x, Operand) else None, name), y
 
 
+def _is_text(value: Any) -> bool:
+    if isinstance(value, Operand | np.ndarray):
+        return as_dtype(value.dtype) == "string"
+    return isinstance(value, str | bytes)
+
+
 def add(x: Any, y: Any, name: str | None = None) -> Tensor:
     """The sum, or strings joined."""
-    is_text = any(isinstance(v, str | bytes) or (isinstance(v, Operand) and v.dtype == "string") for v in (x, y))
-    return emit("Add" if is_text else "AddV2", x, y, name=name or "Add")
+    return emit("Add" if any(map(_is_text, leaves([x, y]))) else "AddV2", x, y, name=name or "Add")
 
 
 def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:

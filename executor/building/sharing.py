@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -89,7 +89,7 @@ def variable_scope(
         store.scope = scope = replace(scope, **{key: value for key, value in settings.items() if value is not None})
         store.opened.add(scope.name)
         try:
-            with graph.name_scope(label or f"{graph._scopes.name}/"):
+            with graph.name_scope(label) if label else nullcontext():
                 yield scope
         finally:
             store.scope = outer

@@ -271,3 +271,15 @@ def test_a_graph_that_was_described_still_shows_later_changes(graph, session):
     x.set_shape([])
     assert graph.frozen()["x"].output(0).shape == ()
     assert session.run(tf.gradients(y, x), {x: 2}) == [12]
+
+
+def test_the_root_variable_scope_can_be_opened_again():
+    weights = tf.get_variable("weights", [1])
+    with tf.variable_scope(tf.get_variable_scope(), reuse=True):
+        assert tf.get_variable("weights") is weights
+        assert tf.constant(1, name="one").name == "one:0"
+
+
+@pytest.mark.parametrize("text", [["a"], np.array(["a"]), np.array([b"a"], object)])
+def test_lists_and_arrays_of_strings_can_be_added(text, session):
+    assert tf.add(text, text).eval().tolist() == [b"aa"]
