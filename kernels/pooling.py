@@ -9,7 +9,7 @@ import numpy as np
 
 from .cuda.windows import slide
 from .jit import compiled, kernel
-from .maths import bounds, widened
+from .maths import bounds, masked, widened
 from .pool import share, spans
 from .windows import Array, Window
 
@@ -101,9 +101,9 @@ def maximum_gradient(xp: Any, x: Array, peaks: Array, upstream: Array, window: W
         return _by_images(_credit_peaks, window, x, peaks, upstream, np.empty(x.shape, x.dtype))
     result, remaining = xp.zeros(x.shape, x.dtype), upstream.copy()
     for _, outputs, inputs in window.taps(x.shape[1:-1]):
-        taken = remaining[outputs] * (x[inputs] == peaks[outputs])
-        result[inputs] += taken
-        remaining[outputs] -= taken
+        is_peak = x[inputs] == peaks[outputs]
+        result[inputs] += masked(xp, remaining[outputs], is_peak)
+        remaining[outputs] = masked(xp, remaining[outputs], ~is_peak)
     return result
 
 

@@ -103,6 +103,11 @@ def _floor_divide(xp: ArrayModule, x: Array, y: Array) -> Array:
     return _checked("floor_divide")(xp, x, y) if x.dtype.kind in "iu" else xp.floor(x / y)
 
 
+def _squared_difference(xp: ArrayModule, x: Array, y: Array) -> Array:
+    difference = x - y
+    return difference * difference.conj() if x.dtype.kind == "c" else xp.square(difference)
+
+
 def _real(dtype: Any) -> Any:
     return dtype if dtype is None else dtype.type(0).real.dtype
 
@@ -160,7 +165,7 @@ binary("Pow", NUMBER, maths.power, _pow_gradient)
 binary("Maximum", REAL, "maximum", lambda x, y, z, g: _where(x >= y, g))
 binary("Minimum", REAL, "minimum", lambda x, y, z, g: _where(x <= y, g))
 binary("Atan2", "f", "arctan2", lambda y, x, z, g: (g * x / (x * x + y * y), -g * y / (x * x + y * y)))
-binary("SquaredDifference", NUMBER, lambda xp, x, y: xp.square(x - y), lambda x, y, z, g: (d := 2 * g * (x - y), -d))
+binary("SquaredDifference", NUMBER, _squared_difference, lambda x, y, z, g: (d := 2 * g * (x - y), -d))
 binary("DivNoNan", INEXACT, lambda xp, x, y: _zero_where(xp, y, x / y))
 binary("MulNoNan", INEXACT, lambda xp, x, y: _zero_where(xp, y, x * y))
 binary("Xdivy", INEXACT, lambda xp, x, y: _zero_where(xp, x, x / y))

@@ -157,7 +157,7 @@ class L2Loss(Rule):
         return x.shaped(())
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.square(x).sum() / 2
+        return (xp.square(maths.widened(x)).sum() / 2).astype(x.dtype, copy=False)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [op.inputs[0] * upstream]

@@ -201,7 +201,7 @@ class MirrorPad(Pad):
         widths = _widths(paddings)
         if any(max(pair) > dim - (self.mode == "REFLECT") for pair, dim in zip(widths, x.shape, strict=True)):
             raise ValueError(f"the paddings {widths} are wider than what there is to mirror")
-        return xp.pad(x, widths, self.mode.lower())
+        return xp.pad(x, widths, self.mode.lower()) if x.ndim else x
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [emit("MirrorPadGrad", upstream, op.inputs[1], mode=self.mode)]

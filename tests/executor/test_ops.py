@@ -59,3 +59,15 @@ def test_the_cases_reach_every_gradient_rule(monkeypatch):
     for name in SMOOTH:
         with_gradients(tf, name)
     assert not sorted(pending.values())
+
+
+def test_the_squared_difference_of_complex_numbers_is_their_squared_distance(session):
+    assert tf.squared_difference(np.complex64(4 + 5j), np.complex64(1 + 1j)).eval() == 25
+
+
+def test_an_l2_loss_that_fits_half_precision_does_not_overflow_on_the_way(session):
+    assert_same([tf.nn.l2_loss(np.float16([200, 200])).eval()], [np.float16(40_000)])
+
+
+def test_a_scalar_can_be_mirrored():
+    assert tf.Session(optimize=False).run(tf.pad(1.0, np.zeros((0, 2), np.int32), "REFLECT")) == 1

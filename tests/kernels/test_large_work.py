@@ -56,6 +56,14 @@ def test_max_pooling_and_its_gradient(seed, monkeypatch):
     assert_same(*results)
 
 
+@pytest.mark.parametrize("threshold", [2**62, 1], ids=["small", "large"])
+def test_an_infinite_gradient_reaches_only_the_peak(threshold, monkeypatch):
+    monkeypatch.setattr(pooling, "_LARGE", threshold)
+    x, window = np.float32([1, 2, 4, 3]).reshape(1, 2, 2, 1), Window((2, 2), (2, 2), (1, 1), ((0, 0), (0, 0)))
+    peaks = pooling.maximum(np, x, window)
+    assert pooling.maximum_gradient(np, x, peaks, peaks * np.inf, window).ravel().tolist() == [0, 0, np.inf, 0]
+
+
 @pytest.mark.parametrize("shape", [(300, 1000), (2, 150_000), (7, 90, 500)])
 def test_blocks_cover_broadcast_operands(shape):
     generator = np.random.default_rng(0)
