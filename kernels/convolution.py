@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from .cuda import windows as on_gpu
-from .maths import matmul, widened
+from .maths import widened
 from .pool import share, spans
+from .products import matmul
 from .windows import Array, Window, padded, patches, patches_of
 
 _PIECE = 1 << 17  # elements of patches
@@ -34,8 +35,8 @@ def _tiled(x: Array, window: Window, right: Array, is_transposed: bool = False) 
     """The matrix of patches, or its transpose, times another."""
     from . import tiles
 
-    images, split = padded(np, x, window), x.ndim - 1
-    view = patches_of(np, images, window)
+    images, split = padded(x, window), x.ndim - 1
+    view = patches_of(images, window)
     places, taps = (tiles.offsets(view.shape[axes], view.strides[axes]) for axes in (slice(split), slice(split, None)))
     rows, terms = (taps, places) if is_transposed else (places, taps)
     return tiles.product(images, rows, terms, right.reshape(len(terms), right.shape[-1]))
@@ -68,14 +69,14 @@ def convolve(xp: Any, x: Array, weights: Array, window: Window) -> Array:
     if xp is not np:
         return on_gpu.convolve(xp, x, weights, window).astype(dtype, copy=False)
     if len(groups) > 1 and weights.shape[-2] == 1:
-        _depthwise(xp, x, weights, window, result)
+        _depthwise(x, weights, window, result)
     elif len(groups) > 1:
         for inputs, outputs in groups:
             result[..., outputs] = convolve(xp, x[..., inputs], weights[..., outputs], window)
     elif _is_large(x, result, weights.shape) and weights.dtype == x.dtype:
         result = _tiled(x, window, weights).reshape(result.shape)
     else:
-        view, matrix = patches(xp, x, window), weights.reshape(-1, weights.shape[-1])
+        view, matrix = patches(x, window), weights.reshape(-1, weights.shape[-1])
         pieces = _pieces(view, rank)
         if len(pieces) == 1:
             return matmul(xp, view.reshape(-1, len(matrix)), matrix).reshape(result.shape).astype(dtype, copy=False)
@@ -87,12 +88,12 @@ def convolve(xp: Any, x: Array, weights: Array, window: Window) -> Array:
     return result.astype(dtype, copy=False)
 
 
-def _depthwise(xp: Any, x: Array, weights: Array, window: Window, result: Array) -> None:
+def _depthwise(x: Array, weights: Array, window: Window, result: Array) -> None:
     repeats, taps = weights.shape[-1] // x.shape[-1], "ijklm"[: len(window.size)]
-    view = patches(xp, x if repeats == 1 else x.repeat(repeats, -1), window)
+    view = patches(x if repeats == 1 else x.repeat(repeats, -1), window)
 
     def fill(piece: tuple[slice, ...]) -> None:
-        result[piece] = xp.einsum(f"...{taps}c,{taps}c->...c", view[piece], weights[..., 0, :])
+        result[piece] = np.einsum(f"...{taps}c,{taps}c->...c", view[piece], weights[..., 0, :])
 
     share(fill, _pieces(view, len(window.size)))
 
@@ -145,11 +146,8 @@ def by_weights(xp: Any, x: Array, shape: Sequence[int], upstream: Array, window:
     if xp is not np:
         return on_gpu.by_weights(xp, x, shape, upstream, window).astype(dtype, copy=False)
     if len(groups) > 1 and shape[-2] == 1:
-        view, places, taps = (
-            patches(xp, x.repeat(shape[-1] // x.shape[-1], -1), window),
-            "nopqrs"[: rank + 1],
-            "ijklm"[:rank],
-        )
+        view = patches(x.repeat(shape[-1] // x.shape[-1], -1), window)
+        places, taps = "nopqrs"[: rank + 1], "ijklm"[:rank]
         return xp.einsum(f"{places}{taps}c,{places}c->{taps}c", view, upstream).reshape(shape).astype(dtype, copy=False)
     if len(groups) > 1:
         part = (*shape[:-1], shape[-1] // len(groups))
@@ -157,7 +155,7 @@ def by_weights(xp: Any, x: Array, shape: Sequence[int], upstream: Array, window:
         return xp.concatenate(found, -1).astype(dtype, copy=False)
     if _is_large(x, upstream, shape) and upstream.dtype == x.dtype:
         return _tiled(x, window, upstream, is_transposed=True).reshape(shape).astype(dtype, copy=False)
-    view = patches(xp, x, window)
+    view = patches(x, window)
     pieces = _pieces(view, rank)
     sums = xp.zeros((min(_PARTIAL_SUMS, len(pieces)), math.prod(shape[:-1]), shape[-1]), x.dtype)
 

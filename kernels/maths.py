@@ -1,4 +1,4 @@
-"""Functions of arrays that TensorFlow's and ONNX's ops have in common. Each keeps its operand's dtype."""
+"""Elementwise functions that TensorFlow's and ONNX's ops have in common. Each keeps its operand's dtype."""
 
 from __future__ import annotations
 
@@ -8,23 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .cuda import to_host
-from .cuda import windows as on_gpu
 from .cuda.tracing import fused
 from .jit import kernel, sized
-from .pool import share, spans
-from .threads import thread_count
-from .windows import Window
 
 Array = Any
-Axes = tuple[int, ...]
 
 ERF_SLOPE = 2 / math.sqrt(math.pi)
 _ERRORS = (lambda c, x: c.erf(x), lambda c, x: c.erfc(x))  # which C has, and the array modules lack
-_ATOMIC = (np.float32, np.float64, np.int32)
-_SHARED_PRODUCT = 1 << 23  # multiply-adds, from which a product is worth sharing among threads
-_TALL_SUM = 1 << 10  # rows, from which cuBLAS sums them far faster than the few threads that CuPy gives them
-_LONG_SUM = 1 << 12  # terms, past which adding them one by one in float32 loses too much
 
 
 def named(function: str | Callable[..., Array]) -> Callable[..., Array]:
@@ -96,12 +86,25 @@ def relu(xp: Any, x: Array) -> Array:
     return xp.maximum(x, 0)
 
 
+def leaky_relu(xp: Any, x: Array, alpha: float) -> Array:
+    scaled = x * x.dtype.type(alpha)
+    return xp.maximum(x, scaled) if 0 < alpha <= 1 else xp.where(x < 0, scaled, x)
+
+
 def elu(xp: Any, x: Array, alpha: float = 1) -> Array:
     return xp.where(x < 0, x.dtype.type(alpha) * xp.expm1(x), x)
 
 
 def sigmoid(xp: Any, x: Array) -> Array:
     return 1 / (1 + xp.exp(-x))
+
+
+def hard_sigmoid(xp: Any, x: Array, slope: float, offset: float) -> Array:
+    return clip(xp, x * x.dtype.type(slope) + x.dtype.type(offset), 0, 1)
+
+
+def softsign(xp: Any, x: Array) -> Array:
+    return x / (1 + xp.abs(x))
 
 
 def softplus(xp: Any, x: Array) -> Array:
@@ -126,112 +129,7 @@ def erfc(xp: Any, x: Array) -> Array:
     return erf(xp, x, is_complement=True)
 
 
-def total(xp: Any, x: Array, axes: Axes, keep: bool = False) -> Array:
-    """Sum over these axes, which are in ascending order."""
-    terms = math.prod(x.shape[axis] for axis in axes)
-    wide = widened(x)
-    is_leading = 0 < len(axes) < x.ndim and axes[-1] == len(axes) - 1
-    if xp is not np and is_leading and wide.dtype.kind == "f" and terms >= _TALL_SUM and x.size:
-        found = (xp.ones(terms, wide.dtype) @ wide.reshape(terms, -1)).astype(x.dtype, copy=False)
-        return found.reshape((1,) * len(axes) * keep + x.shape[len(axes) :])
-    if xp is np and wide.dtype == np.float32 and terms > _LONG_SUM and terms < x.size:
-        # NumPy sums pairwise only along the last axis. Partial sums keep the others about as exact.
-        first = max(axes, key=lambda axis: x.shape[axis])
-        found = wide.sum(first, keepdims=True) if x.shape[first] <= _LONG_SUM else wide
-        return found.sum(axes, np.float64, keepdims=keep).astype(x.dtype)
-    return wide.sum(axes, wide.dtype, keepdims=keep).astype(x.dtype, copy=False)
-
-
-def mean(xp: Any, x: Array, axes: Axes, keep: bool = False) -> Array:
-    count = math.prod(x.shape[axis] for axis in axes)
-    if is_exact(x.dtype):
-        return truncated_divide(xp, x.sum(axes, keepdims=keep), max(count, 1)).astype(x.dtype)
-    return (total(xp, widened(x), axes, keep) / count).astype(x.dtype, copy=False)
-
-
-def extreme(xp: Any, x: Array, axes: Axes, keep: bool, largest: bool) -> Array:
-    """The maximum or the minimum. That of no elements is the value that any other would beat."""
-    if x.size:
-        return (x.max if largest else x.min)(axes, keepdims=keep)
-    return xp.full(x.sum(axes, keepdims=keep).shape, bounds(x.dtype)[not largest], x.dtype)
-
-
 def bounds(dtype: Any) -> tuple[Any, Any]:
     if dtype.kind == "b":
         return False, True
     return (np.iinfo(dtype).min, np.iinfo(dtype).max) if is_exact(dtype) else (-np.inf, np.inf)
-
-
-def running(xp: Any, function: str, x: Array, axis: int, exclusive: bool, reverse: bool) -> Array:
-    """`cumsum` or `cumprod`, perhaps from the far end, and perhaps leaving out each element itself."""
-    x = xp.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
-    if exclusive:
-        x = xp.concatenate([xp.full_like(x[:1], function == "cumprod"), x[:-1]])
-    return xp.moveaxis(getattr(xp, function)(x, 0, x.dtype)[:: -1 if reverse else 1], 0, axis)
-
-
-def softmax(xp: Any, logits: Array, axis: int) -> Array:
-    if not logits.size:
-        return logits
-    weights = logits - logits.max(axis, keepdims=True)  # shifted against overflow
-    xp.exp(weights, out=weights)
-    weights /= widened(weights).sum(axis, keepdims=True).astype(weights.dtype, copy=False)
-    return weights
-
-
-def log_softmax(xp: Any, logits: Array, axis: int) -> Array:
-    if not logits.size:
-        return logits
-    shifted = widened(logits) - logits.max(axis, keepdims=True)
-    # The peak's weight of 1 stays out of the sum, where it would swallow the others if they are tiny.
-    is_peak = shifted == 0
-    others = (xp.exp(shifted) - is_peak).sum(axis, keepdims=True) + (
-        is_peak.sum(axis, shifted.dtype, keepdims=True) - 1
-    )
-    return (shifted - xp.log1p(others)).astype(logits.dtype, copy=False)
-
-
-def band_sum(xp: Any, x: Array, before: int, after: int) -> Array:
-    """Sum each element with its neighbours along the last axis."""
-    if xp is not np and x.size:
-        window, rows = (
-            Window((before + 1 + after,), (1,), (1,), ((before, after),)),
-            (x.size // x.shape[-1], x.shape[-1], 1),
-        )
-        return on_gpu.slide(xp, "sums", window, rows, x.shape, x)
-    result = x.copy(order="K")
-    for shift in range(1, min(max(before, after), x.shape[-1] - 1) + 1):
-        if shift <= before:
-            result[..., shift:] += x[..., :-shift]
-        if shift <= after:
-            result[..., :-shift] += x[..., shift:]
-    return result
-
-
-def scatter(xp: Any, function: str, target: Array, index: Any, updates: Array) -> None:
-    """`xp.add.at` and its like. CuPy has few of them, and the host does the rest."""
-    if xp is np or (function == "add" and target.dtype in _ATOMIC):
-        getattr(xp, function).at(target, index, updates)
-    elif function == "subtract" and target.dtype.kind == "f":
-        scatter(xp, "add", target, index, -updates)
-    else:
-        found = target.get()
-        scatter(np, function, found, tuple(map(to_host, index if isinstance(index, tuple) else [index])), updates.get())
-        target[...] = xp.asarray(found)
-
-
-def matmul(xp: Any, a: Array, b: Array) -> Array:
-    dtype = a.dtype
-    if dtype.itemsize < 4:
-        a, b = widened(a), widened(b)
-    if a.ndim > 2 and b.ndim == 2 and a.size:  # one tall product is faster than many short ones
-        return matmul(xp, a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], b.shape[1]).astype(dtype, copy=False)
-    if xp is not np or a.ndim != 2 or b.ndim != 2 or a.size * b.shape[1] < _SHARED_PRODUCT:
-        return (a @ b).astype(dtype, copy=False)
-    result = np.empty((len(a), b.shape[1]), a.dtype)
-    step = -(-max(result.shape) // thread_count())
-    if len(a) >= b.shape[1]:
-        share(lambda rows: np.matmul(a[rows], b, out=result[rows]), spans(len(a), step))
-    else:
-        share(lambda columns: np.matmul(a, b[:, columns], out=result[:, columns]), spans(b.shape[1], step))
-    return result.astype(dtype, copy=False)

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Array = Any
 Sizes = tuple[int, ...]
 
@@ -55,28 +57,28 @@ def same_padding(dim: int, taps: int, stride: int, gap: int) -> tuple[int, int]:
     return width // 2, width - width // 2
 
 
-def padded(xp: Any, x: Array, window: Window) -> Array:
+def padded(x: Array, window: Window) -> Array:
     """The images with the window's zeros around them, in contiguous memory."""
     if not any(map(any, window.pads)):
-        return xp.ascontiguousarray(x)
+        return np.ascontiguousarray(x)
     axes = list(zip(x.shape[1:-1], window.pads, strict=True))
-    result = xp.zeros((len(x), *(dim + sum(pads) for dim, pads in axes), x.shape[-1]), x.dtype)
+    result = np.zeros((len(x), *(dim + sum(pads) for dim, pads in axes), x.shape[-1]), x.dtype)
     kept = x[:, *(slice(max(-before, 0), dim + min(after, 0)) for dim, (before, after) in axes)]
     starts = [max(before, 0) for before, _ in window.pads]
     result[:, *(slice(start, start + dim) for start, dim in zip(starts, kept.shape[1:], strict=False))] = kept
     return result
 
 
-def patches(xp: Any, x: Array, window: Window) -> Array:
+def patches(x: Array, window: Window) -> Array:
     """A view of shape (batch, *output, *window, channels)."""
     window.output(x.shape[1:-1])  # which checks that the window fits
-    return patches_of(xp, padded(xp, x, window), window)
+    return patches_of(padded(x, window), window)
 
 
-def patches_of(xp: Any, images: Array, window: Window) -> Array:
+def patches_of(images: Array, window: Window) -> Array:
     """The same, of images that are already padded."""
     output = window._replace(pads=((0, 0),) * len(window.size)).output(images.shape[1:-1])
     batch, *steps, channel = images.strides
     strides = (step * times for factors in window[1:3] for step, times in zip(steps, factors, strict=True))
     shape = (len(images), *output, *window.size, images.shape[-1])
-    return xp.lib.stride_tricks.as_strided(images, shape, (batch, *strides, channel))
+    return np.lib.stride_tricks.as_strided(images, shape, (batch, *strides, channel))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from flowscope.kernels import maths
+from flowscope.kernels import maths, reductions
 
 from ..building.emitting import emit
 from ..building.tensor import Operation, Tensor
@@ -55,7 +55,7 @@ _activation("Relu6", REAL, lambda xp, x: maths.clip(xp, x, 0, 6), _by_output("Re
 _activation("Elu", "f", maths.elu, _by_output("EluGrad"))
 _activation("Selu", "f", _selu, _by_output("SeluGrad"))
 _activation("Softplus", "f", maths.softplus, _by_input("SoftplusGrad"))
-_activation("Softsign", "f", lambda xp, x: x / (1 + xp.abs(x)), _by_input("SoftsignGrad"))
+_activation("Softsign", "f", maths.softsign, _by_input("SoftsignGrad"))
 
 _backward("SigmoidGrad", INEXACT, lambda xp, y, g: g * y * (1 - y), _sigmoid_second)
 _backward("TanhGrad", INEXACT, lambda xp, y, g: g * (1 - y * y), lambda y, g, z, h: (-2 * h * g * y, h * (1 - y * y)))
@@ -124,7 +124,7 @@ class BiasAddGrad(_ByChannel):
         return upstream.shaped([upstream.shape[self.axis] if upstream.shape else None])
 
     def compute(self, xp: ArrayModule, upstream: Array) -> Array:
-        return maths.total(xp, upstream, tuple(i for i in range(upstream.ndim) if i != self.axis % upstream.ndim))
+        return reductions.total(xp, upstream, tuple(i for i in range(upstream.ndim) if i != self.axis % upstream.ndim))
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [emit("BiasAdd", emit("ZerosLike", op.inputs[0]), upstream, data_format=self.data_format)]

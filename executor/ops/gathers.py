@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from flowscope.kernels import maths
+from flowscope.kernels import scattering
 from flowscope.kernels.cuda import to_host
 
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
@@ -104,7 +104,7 @@ class ScatterNd(Rule):
     def compute(self, xp: ArrayModule, indices: Array, updates: Array, shape: Array) -> Array:
         result = xp.zeros(ints(shape), updates.dtype)
         check_updates(updates.shape, indices.shape[:-1], result.shape, indices.shape[-1])
-        maths.scatter(xp, "add", result, coordinates(xp, indices, result.shape), updates)
+        scattering.scatter(xp, "add", result, coordinates(xp, indices, result.shape), updates)
         return result
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor | None]:
@@ -121,7 +121,7 @@ class TensorScatter(Rule):
     def compute(self, xp: ArrayModule, x: Array, indices: Array, updates: Array) -> Array:
         result, index = x.copy(), coordinates(xp, indices, x.shape)
         if self.op.type == "TensorScatterAdd":
-            maths.scatter(xp, "add", result, index, updates)
+            scattering.scatter(xp, "add", result, index, updates)
         else:
             result[index] = updates
         return result
@@ -142,7 +142,7 @@ class UnsortedSegmentSum(Rule):
         seen = to_host(ids)
         is_kept = seen >= 0  # a negative id drops its row
         in_range(seen[is_kept], len(result))
-        maths.scatter(xp, "add", result, *((ids, data) if is_kept.all() else (ids[ids >= 0], data[ids >= 0])))
+        scattering.scatter(xp, "add", result, *((ids, data) if is_kept.all() else (ids[ids >= 0], data[ids >= 0])))
         return result
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:

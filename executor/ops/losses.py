@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flowscope.kernels import maths
+from flowscope.kernels import maths, reductions
 
 from ..building.emitting import emit
 from ..building.tensor import Operation, Tensor
@@ -40,7 +40,7 @@ class Softmax(Rule):
         return logits.alike()
 
     def compute(self, xp: ArrayModule, logits: Array) -> Array:
-        return maths.softmax(xp, logits, -1)
+        return reductions.softmax(xp, logits, -1)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [_through_softmax(op.outputs[0], upstream)]
@@ -49,7 +49,7 @@ class Softmax(Rule):
 @register("LogSoftmax")
 class LogSoftmax(Softmax):
     def compute(self, xp: ArrayModule, logits: Array) -> Array:
-        return maths.log_softmax(xp, logits, -1)
+        return reductions.log_softmax(xp, logits, -1)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [upstream - _row_sums(upstream) * emit("Exp", op.outputs[0])]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from flowscope.kernels import maths
+from flowscope.kernels import maths, products
 
 from ..building.emitting import emit, emit_op, shape_of
 from ..building.tensor import Operation, Tensor
@@ -38,7 +38,7 @@ class MatMul(Rule):
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         if a.ndim != 2 or b.ndim != 2:
             raise ValueError(f"expected two matrices, but got shapes {a.shape} and {b.shape}")
-        return maths.matmul(xp, a.T if self.transpose_a else a, b.T if self.transpose_b else b)
+        return products.matmul(xp, a.T if self.transpose_a else a, b.T if self.transpose_b else b)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         (a, b), (flip_a, flip_b) = op.inputs, self.flips
@@ -74,7 +74,7 @@ class BatchMatMul(MatMul):
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
         a, b = (x.swapaxes(-1, -2).conj() if flip else x for x, flip in zip((a, b), self.flips, strict=True))
-        return maths.matmul(xp, a, b)
+        return products.matmul(xp, a, b)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         shapes = [shape_of(operand) for operand in op.inputs]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from flowscope.graph import Op
-from flowscope.kernels import maths
+from flowscope.kernels import reductions
 
 from ..building.emitting import emit, emit_op
 from ..building.tensor import Operation, Tensor
@@ -52,9 +52,9 @@ class FusedBatchNorm(BatchNorm):
         x, averages = self.channels_last(xp, given, scale), (mean, variance)
         if self.is_training:
             axes, count, factor = tuple(range(x.ndim - 1)), x.size // max(len(scale), 1), self.exponential_avg_factor
-            mean = maths.mean(xp, x, axes)
+            mean = reductions.mean(xp, x, axes)
             x = x - mean
-            variance = maths.mean(xp, x * x, axes)
+            variance = reductions.mean(xp, x * x, axes)
             found = mean, variance * (count / max(count - 1, 1))
             averages = (
                 found
@@ -89,7 +89,7 @@ class FusedBatchNormGrad(BatchNorm):
         axes, count = tuple(range(x.ndim - 1)), x.size // max(len(scale), 1)
         inverse = 1 / xp.sqrt(reserves[1] + self.epsilon)
         normal = (x - reserves[0]) * inverse
-        by_scale, by_offset = maths.total(xp, upstream * normal, axes), maths.total(xp, upstream, axes)
+        by_scale, by_offset = reductions.total(xp, upstream * normal, axes), reductions.total(xp, upstream, axes)
         if self.is_training:  # the mean and the variance depend on x too
             upstream = upstream - (by_offset + normal * by_scale) / count
         return [self.restored(xp, upstream * (scale * inverse), given), by_scale, by_offset, scale[:0], scale[:0]]
@@ -103,7 +103,7 @@ class LocalResponse(Rule):
     beta: float = 0.5
 
     def nearby(self, xp: ArrayModule, x: Array) -> Array:
-        return maths.band_sum(xp, x, self.depth_radius, self.depth_radius)
+        return reductions.band_sum(xp, x, self.depth_radius, self.depth_radius)
 
 
 @register("LRN")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from flowscope.kernels import maths
+from flowscope.kernels import maths, reductions
 
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
@@ -56,7 +56,7 @@ def _flags(rank: int, axes: Array) -> Array:
 @register("Sum")
 class Sum(Reduction):
     def reduce(self, xp: ArrayModule, x: Array, axes: tuple[int, ...]) -> Array:
-        return maths.total(xp, x, axes, self.keep_dims)
+        return reductions.total(xp, x, axes, self.keep_dims)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [emit("BroadcastTo", self.restored(op, upstream), shape_of(op.inputs[0]))]
@@ -65,7 +65,7 @@ class Sum(Reduction):
 @register("Mean")
 class Mean(Sum):
     def reduce(self, xp: ArrayModule, x: Array, axes: tuple[int, ...]) -> Array:
-        return maths.mean(xp, x, axes, self.keep_dims)
+        return reductions.mean(xp, x, axes, self.keep_dims)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         before, after = (emit("Prod", shape_of(tensor), 0) for tensor in (op.inputs[0], op.outputs[0]))
@@ -92,7 +92,7 @@ class Extreme(Reduction):
     kinds = REAL
 
     def reduce(self, xp: ArrayModule, x: Array, axes: tuple[int, ...]) -> Array:
-        return maths.extreme(xp, x, axes, self.keep_dims, largest=self.op.type == "Max")
+        return reductions.extreme(xp, x, axes, self.keep_dims, largest=self.op.type == "Max")
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         x, axes = op.inputs
@@ -137,7 +137,7 @@ class Running(Rule):
         return x.alike()
 
     def compute(self, xp: ArrayModule, x: Array, axis: Array) -> Array:
-        return maths.running(xp, self.function, x, axis_in(axis.item(), x.ndim), self.exclusive, self.reverse)
+        return reductions.running(xp, self.function, x, axis_in(axis.item(), x.ndim), self.exclusive, self.reverse)
 
 
 @register("Cumsum")

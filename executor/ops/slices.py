@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from flowscope.kernels import maths
+from flowscope.kernels import scattering
 
 from ..building.emitting import cast_like, emit, shape_of
 from ..building.tensor import Operation, Tensor
@@ -220,7 +220,7 @@ class MirrorPadGrad(Rule):
             padded = xp.moveaxis(upstream, axis, 0)
             size = len(padded) - sum(pair)
             folded = xp.zeros((size, *padded.shape[1:]), padded.dtype)
-            maths.scatter(xp, "add", folded, xp.pad(xp.arange(size), pair, self.mode.lower()), padded)
+            scattering.scatter(xp, "add", folded, xp.pad(xp.arange(size), pair, self.mode.lower()), padded)
             upstream = xp.moveaxis(folded, 0, axis)
         return upstream
 

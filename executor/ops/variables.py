@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from flowscope.graph import Op
-from flowscope.kernels import maths
+from flowscope.kernels import scattering
 
 from ..cells import Cell, Use
 from ..specs import BOOL, INT32, Dims, Spec, fits, merged, shown
@@ -173,6 +173,6 @@ class Scatter(Update):
         self.infer(*map(Spec.of, (variable, indices, updates)))
         function = _SCATTERS[self.op.type.rpartition("Scatter")[2]]
         if function:
-            maths.scatter(xp, function, variable, in_range(indices, len(variable)), updates)
+            scattering.scatter(xp, function, variable, in_range(indices, len(variable)), updates)
         else:
             variable[in_range(indices, len(variable))] = updates

@@ -9,7 +9,7 @@ import pytest
 import flowscope as fs
 from flowscope.executor.table import tensorflow_rules
 from flowscope.graph import Op
-from flowscope.kernels import barnes_hut, convolution, cuda, maths, pooling
+from flowscope.kernels import barnes_hut, convolution, cuda, maths, pooling, reductions
 from flowscope.kernels.cuda import forces, tracing, windows
 from flowscope.kernels.windows import Window
 from flowscope.layout.engines.free import points
@@ -53,7 +53,7 @@ def test_pools_with_ties_and_nans(gpu, seed):
     peaks = on_both(gpu, pooling.maximum, x, window)
     upstream = rng.normal(size=peaks.shape).astype("f")
     on_both(gpu, pooling.maximum_gradient, x, peaks, upstream, window)
-    on_both(gpu, maths.band_sum, x, seed % 4, 1)
+    on_both(gpu, reductions.band_sum, x, seed % 4, 1)
     with np.errstate(all="ignore"):  # a window may lie wholly in the padding
         on_both(gpu, pooling.average, x, window)
         on_both(gpu, pooling.average_gradient, x.shape[1:-1], upstream, window)
@@ -95,7 +95,7 @@ def test_remainders_and_tall_sums(gpu):
         for function in (maths.truncated_mod, maths.floored_mod, maths.truncated_divide):
             on_both(gpu, function, x, y)
     for keep in (False, True):
-        on_both(gpu, maths.total, tall, (0, 1), keep)
+        on_both(gpu, reductions.total, tall, (0, 1), keep)
 
 
 def test_repulsion_is_as_near_the_exact_sum_as_the_host_s(gpu):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from flowscope import executor as tf
-from flowscope.kernels import blocks, convolution, maths, pooling
+from flowscope.kernels import blocks, convolution, pooling, products, reductions
 from flowscope.kernels.windows import Window
 from support.values import assert_same
 
@@ -76,11 +76,11 @@ def test_blocks_cover_broadcast_operands(shape):
 @pytest.mark.parametrize("shape", [(401, 300, 100), (100, 300, 401)])
 def test_a_shared_product(shape):
     a, b = (np.random.default_rng(0).random(size) for size in (shape[:2], shape[1:]))
-    np.testing.assert_allclose(maths.matmul(np, a, b), a @ b)
+    np.testing.assert_allclose(products.matmul(np, a, b), a @ b)
 
 
 def test_a_long_sum_stays_exact():
-    np.testing.assert_allclose(maths.total(np, np.full((2_000_000, 2), 0.1, "f"), (0,)), 200_000, 1e-6)
+    np.testing.assert_allclose(reductions.total(np, np.full((2_000_000, 2), 0.1, "f"), (0,)), 200_000, 1e-6)
 
 
 def test_adam_moves_a_large_variable_as_it_moves_a_small_one():

@@ -43,14 +43,6 @@ def _define(op_type: str, function: str | Callable[..., Array], result: Any = No
     onnx_op(op_type)(type(op_type, (Elementwise,), members))
 
 
-def _like(x: Array, number: float) -> Array:
-    return x.dtype.type(number)
-
-
-def _hard_sigmoid(xp: ArrayModule, x: Array, slope: float, offset: float) -> Array:
-    return maths.clip(xp, x * _like(x, slope) + _like(x, offset), 0, 1)
-
-
 for _type in "Abs Sqrt Exp Log Reciprocal Floor Ceil Round Sign Sin Cos Tan Tanh Add Greater Less Equal".split():
     _define(_type, _type.lower(), BOOL if _type in ("Greater", "Less", "Equal") else None)
 for _type in ("Not", "And", "Or", "Xor"):
@@ -64,7 +56,7 @@ _define("Erf", maths.erf)
 _define("Relu", maths.relu)
 _define("Sigmoid", maths.sigmoid)
 _define("Softplus", maths.softplus)
-_define("HardSwish", lambda xp, x: x * _hard_sigmoid(xp, x, 1 / 6, 0.5))
+_define("HardSwish", lambda xp, x: x * maths.hard_sigmoid(xp, x, 1 / 6, 0.5))
 _define("IsNaN", "isnan", BOOL)
 _define("GreaterOrEqual", "greater_equal", BOOL)
 _define("LessOrEqual", "less_equal", BOOL)
@@ -89,9 +81,7 @@ class LeakyRelu(Elementwise):
     alpha: float = 0.01
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
-        (x,) = operands
-        scaled = x * _like(x, self.alpha)
-        return xp.maximum(x, scaled) if 0 < self.alpha <= 1 else xp.where(x < 0, scaled, x)
+        return maths.leaky_relu(xp, operands[0], self.alpha)
 
 
 @onnx_op("Elu")
@@ -108,7 +98,7 @@ class HardSigmoid(Elementwise):
     beta: float = 0.5
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
-        return _hard_sigmoid(xp, operands[0], self.alpha, self.beta)
+        return maths.hard_sigmoid(xp, operands[0], self.alpha, self.beta)
 
 
 @onnx_op("Gelu")
@@ -138,10 +128,10 @@ class Clip(Elementwise):
     max: float | None = None
 
     def compute(self, xp: ArrayModule, *operands: Array) -> Array:
-        x, low, high = (*operands, None, None)[:3]
+        x, (low, high) = operands[0], (*operands, None, None)[1:3]
         for function, operand, attribute in ((xp.maximum, low, self.min), (xp.minimum, high, self.max)):
             if operand is not None or attribute is not None:
-                x = function(x, _like(x, attribute or 0) if operand is None else operand)
+                x = function(x, x.dtype.type(attribute) if operand is None else operand)
         return x
 
 

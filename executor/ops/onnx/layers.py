@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from flowscope.graph import Op
-from flowscope.kernels import blocks, maths
+from flowscope.kernels import blocks, maths, products, reductions
 
 from ...specs import ABSENT, Spec, axis_in
 from ...table import Array, ArrayModule
@@ -20,7 +20,7 @@ class MatMul(OnnxRule, matrices.BatchMatMul):
         return super().infer(a, b) if min(a.rank or 0, b.rank or 0) > 1 else a.shaped(None)
 
     def compute(self, xp: ArrayModule, a: Array, b: Array) -> Array:
-        return maths.matmul(xp, a, b)
+        return products.matmul(xp, a, b)
 
 
 @onnx_op("Gemm")
@@ -39,7 +39,7 @@ class Gemm(OnnxRule, matrices.MatMul):
 
     def compute(self, xp: ArrayModule, a: Array, b: Array, c: Array = None) -> Array:
         left = a.swapaxes(-1, -2) if self.transA and a.ndim > 1 else a
-        result = maths.matmul(xp, maths.widened(left), maths.widened(b.T if self.transB else b))
+        result = products.matmul(xp, maths.widened(left), maths.widened(b.T if self.transB else b))
         result = result if self.alpha == 1 else result * self.alpha
         if c is not None and self.beta:
             result = result + (c if self.beta == 1 else c * self.beta)
@@ -67,8 +67,8 @@ def _hardmax(xp: ArrayModule, x: Array, axis: int) -> Array:
 
 
 _MAXIMA: dict[str, Callable[..., Array]] = {
-    "Softmax": maths.softmax,
-    "LogSoftmax": maths.log_softmax,
+    "Softmax": reductions.softmax,
+    "LogSoftmax": reductions.log_softmax,
     "Hardmax": _hardmax,
 }
 
@@ -88,8 +88,8 @@ class Softmax(Normalising):
 def _standardised(xp: ArrayModule, x: Array, first: int, epsilon: float, is_centred: bool = True) -> Array:
     """A new array with variance 1 over the axes from `first` on."""
     x, axes = maths.widened(x), tuple(range(axis_in(first, x.ndim), x.ndim))
-    x = x - maths.mean(xp, x, axes, keep=True) if is_centred else x
-    return x * (1 / xp.sqrt(maths.mean(xp, x * x, axes, keep=True) + epsilon))
+    x = x - reductions.mean(xp, x, axes, keep=True) if is_centred else x
+    return x * (1 / xp.sqrt(reductions.mean(xp, x * x, axes, keep=True) + epsilon))
 
 
 @onnx_op("LayerNormalization", "RMSNormalization")
@@ -143,6 +143,8 @@ class LRN(Normalising):
     bias: float = 1.0
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        nearby = maths.band_sum(xp, xp.moveaxis(maths.widened(x) ** 2, 1, -1), (self.size - 1) // 2, self.size // 2)
+        nearby = reductions.band_sum(
+            xp, xp.moveaxis(maths.widened(x) ** 2, 1, -1), (self.size - 1) // 2, self.size // 2
+        )
         factors = xp.moveaxis(self.bias + self.alpha / self.size * nearby, -1, 1) ** -self.beta
         return (x * factors).astype(x.dtype, copy=False)

@@ -7,7 +7,7 @@ from functools import partial
 from typing import ClassVar
 
 from flowscope.graph import Op
-from flowscope.kernels import maths
+from flowscope.kernels import maths, products
 
 from ...specs import Spec
 from ...table import Array, ArrayModule
@@ -21,13 +21,13 @@ _ACTIVATIONS: dict[str, tuple[Callable[..., Array], tuple[float, ...]]] = {
     "tanh": (maths.named("tanh"), ()),
     "relu": (maths.relu, ()),
     "softplus": (maths.softplus, ()),
-    "softsign": (lambda xp, x: x / (1 + xp.abs(x)), ()),
+    "softsign": (maths.softsign, ()),
     "elu": (maths.elu, (1.0,)),
-    "leakyrelu": (lambda xp, x, alpha: xp.where(x < 0, alpha * x, x), (0.01,)),
+    "leakyrelu": (maths.leaky_relu, (0.01,)),
     "thresholdedrelu": (lambda xp, x, alpha: x * (x > alpha), (1.0,)),
     "affine": (lambda xp, x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
     "scaledtanh": (lambda xp, x, alpha, beta: alpha * xp.tanh(beta * x), (1.0, 1.0)),
-    "hardsigmoid": (lambda xp, x, alpha, beta: maths.clip(xp, alpha * x + beta, 0, 1), (0.2, 0.5)),
+    "hardsigmoid": (maths.hard_sigmoid, (0.2, 0.5)),
 }
 
 
@@ -72,7 +72,7 @@ class Recurrent(OnnxRule):
             raise ValueError(f"the initial states must have shape {list(shape)}")
         for way in range(shape[0]):
             own, carried = xp.split(xp.zeros(2 * len(weights[way]), x.dtype) if biases is None else biases[way], 2)
-            inputs, matrix = maths.matmul(xp, x, weights[way].T) + own, xp.ascontiguousarray(recurrent[way].T)
+            inputs, matrix = products.matmul(xp, x, weights[way].T) + own, xp.ascontiguousarray(recurrent[way].T)
             peepholes = None if rest[2] is None else rest[2][way].reshape(3, width)
             step = partial(self.step, xp, functions[way * len(self.usual) :], matrix, carried, peepholes)
             for time in range(len(x))[:: -1 if way or self.direction == "reverse" else 1]:

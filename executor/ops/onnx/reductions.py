@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flowscope.kernels import maths
+from flowscope.kernels import reductions
 
 from ...specs import ABSENT, INT64, Spec, axis_in
 from ...table import Array, ArrayModule
@@ -29,12 +29,12 @@ class Reduce(OnnxRule):
         axes, keep = self.reduced(x.ndim, listed(given, self.axes)), bool(self.keepdims)
         match self.op.type:
             case "ReduceSum":
-                return maths.total(xp, x, axes, keep)
+                return reductions.total(xp, x, axes, keep)
             case "ReduceMean":
-                return maths.mean(xp, x, axes, keep)
+                return reductions.mean(xp, x, axes, keep)
             case "ReduceProd":
                 return x.prod(axes, x.dtype, keepdims=keep)
-        return maths.extreme(xp, x, axes, keep, largest=self.op.type == "ReduceMax")
+        return reductions.extreme(xp, x, axes, keep, largest=self.op.type == "ReduceMax")
 
 
 @onnx_op("GlobalAveragePool", "GlobalMaxPool")
@@ -44,7 +44,7 @@ class GlobalPool(OnnxRule):
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         axes = tuple(range(2, x.ndim))
-        return x.max(axes, keepdims=True) if "Max" in self.op.type else maths.mean(xp, x, axes, keep=True)
+        return x.max(axes, keepdims=True) if "Max" in self.op.type else reductions.mean(xp, x, axes, keep=True)
 
 
 @onnx_op("ArgMax", "ArgMin")
@@ -74,4 +74,6 @@ class CumSum(OnnxRule):
         return x.alike()
 
     def compute(self, xp: ArrayModule, x: Array, axis: Array) -> Array:
-        return maths.running(xp, "cumsum", x, axis_in(axis.item(), x.ndim), bool(self.exclusive), bool(self.reverse))
+        return reductions.running(
+            xp, "cumsum", x, axis_in(axis.item(), x.ndim), bool(self.exclusive), bool(self.reverse)
+        )
