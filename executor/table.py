@@ -26,6 +26,9 @@ Array = Any
 ArrayModule = Any
 """NumPy, or a module like it such as CuPy. Rules call it `xp`."""
 
+REAL, NUMBER, INEXACT = "iuf", "iufc", "fc"
+"""Values for `Rule.kinds`."""
+
 R = TypeVar("R", bound=type["Rule"])
 
 

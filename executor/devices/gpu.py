@@ -15,7 +15,7 @@ from ..cells import Cell
 from ..errors import InvalidArgumentError
 from ..ops.calls import Calling
 from ..ops.flow import Switch
-from ..ops.shapes import Identity
+from ..ops.identities import Identity
 from ..running.steps import UNKNOWN, Step, Value
 from ..specs import Spec
 from ..table import ArrayModule, Rule

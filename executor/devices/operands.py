@@ -11,7 +11,7 @@ from flowscope.graph import Op
 from flowscope.graph.roles import TENSORFLOW
 from flowscope.kernels.cuda import C_TYPES
 
-from ..ops import checkpoints, containers, flow, random, shapes, summaries
+from ..ops import checkpoints, containers, flow, identities, random, sources, summaries
 from ..ops.calls import Calling
 from ..table import Rule, tensorflow_rules
 
@@ -81,13 +81,13 @@ def is_host_only(op: Op) -> bool:
 
 def kind_of(rule: Rule) -> Kind:
     family = type(rule).__module__
-    if family.endswith(".reference") or isinstance(rule, shapes.Const):
+    if family.endswith(".reference") or isinstance(rule, sources.Const):
         return Kind.HOST
     if isinstance(rule, flow.Merge):  # which a plan also makes of a Switch
         return Kind.PASSES
     if listed := _KINDS.get(rule.op.type):
         return Kind(listed)
-    if isinstance(rule, Calling | shapes.Identity) or rule.idle:
+    if isinstance(rule, Calling | identities.Identity) or rule.idle:
         return Kind.PASSES
     return Kind.HOST if family in _HOST_FAMILIES else Kind.COMPUTES
 

@@ -10,8 +10,9 @@ from flowscope.kernels import maths, reductions
 from ..building.emitting import emit
 from ..building.tensor import Operation, Tensor
 from ..specs import Spec, same_dim
-from ..table import Array, ArrayModule, Rule, register
-from .elementwise import INEXACT, NUMBER, REAL, Elementwise, define
+from ..table import INEXACT, NUMBER, REAL, Array, ArrayModule, register
+from .channels import ByChannel
+from .elementwise import Elementwise, define
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
 
@@ -86,45 +87,39 @@ class LeakyReluGrad(LeakyRelu):
     takes = "gradients:T features:T"
 
 
-class _ByChannel(Rule):
-    kinds = NUMBER
-    data_format: str = "NHWC"
-
-    @property
-    def axis(self) -> int:
-        return 1 if self.data_format.startswith("NC") else -1
-
-
 @register("BiasAdd", "BiasAddV1")
-class BiasAdd(_ByChannel):
+class BiasAdd(ByChannel):
     takes = "value:T bias:T"
+    kinds = NUMBER
 
     def infer(self, value: Spec, bias: Spec) -> Spec:
-        self.elementwise = self.axis == -1
+        self.elementwise = not self.is_channels_first
         if value.shape is None:
             return value.alike()
         if len(value.shape) < 2:
             raise ValueError("the value needs at least 2 dimensions")
-        dims = list(value.shape)
-        dims[self.axis] = same_dim(dims[self.axis], bias.dims(1)[0], "the numbers of channels and of biases")
+        dims, axis = list(value.shape), self.channel_axis
+        dims[axis] = same_dim(dims[axis], bias.dims(1)[0], "the numbers of channels and of biases")
         return value.shaped(dims)
 
     def compute(self, xp: ArrayModule, value: Array, bias: Array) -> Array:
-        return value + (bias if self.axis == -1 else maths.by_channel(bias, value.ndim))
+        return value + (maths.by_channel(bias, value.ndim) if self.is_channels_first else bias)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [upstream, emit("BiasAddGrad", upstream, data_format=self.data_format)]
 
 
 @register("BiasAddGrad")
-class BiasAddGrad(_ByChannel):
+class BiasAddGrad(ByChannel):
     takes = "out_backprop:T"
+    kinds = NUMBER
 
     def infer(self, upstream: Spec) -> Spec:
-        return upstream.shaped([upstream.shape[self.axis] if upstream.shape else None])
+        return upstream.shaped([upstream.shape[self.channel_axis] if upstream.shape else None])
 
     def compute(self, xp: ArrayModule, upstream: Array) -> Array:
-        return reductions.total(xp, upstream, tuple(i for i in range(upstream.ndim) if i != self.axis % upstream.ndim))
+        others = tuple(axis for axis in range(upstream.ndim) if axis != self.channel_axis % upstream.ndim)
+        return reductions.total(xp, upstream, others)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
         return [emit("BiasAdd", emit("ZerosLike", op.inputs[0]), upstream, data_format=self.data_format)]

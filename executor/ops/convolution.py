@@ -72,7 +72,7 @@ class BackpropInput(Convolving):
 
     def compute(self, xp: ArrayModule, shape: Array, weights: Array, upstream: Array) -> Array:
         dims = ints(shape)
-        image, channels = self.spatial(dims), dims[1 if self.is_channels_first else -1]
+        image, channels = self.spatial(dims), dims[self.channel_axis]
         window, grouped = self.window(image, weights.shape[:-2]), weights.reshape(self.grouped(weights.shape))
         found = convolution.by_input(xp, (dims[0], *image, channels), grouped, self.inward(xp, upstream), window)
         return self.outward(xp, found)

@@ -12,10 +12,8 @@ from ..building.emitting import cast_like, emit, emit_op, shape_of
 from ..building.tensor import Operation, Tensor
 from ..dtypes import kind_of
 from ..specs import BOOL, Spec, broadcast, merged
-from ..table import Array, ArrayModule, Flat, Rule, register
+from ..table import INEXACT, NUMBER, REAL, Array, ArrayModule, Rule, register
 from .containers import Variant, total
-
-REAL, NUMBER, INEXACT = "iuf", "iufc", "fc"
 
 
 def unbroadcast(gradient: Tensor, operand: Tensor, other: Tensor) -> Tensor:
@@ -260,31 +258,3 @@ class Select(Rule):
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor | None]:
         condition, zeros = op.inputs[0], emit("ZerosLike", upstream)
         return [None, emit("Select", condition, upstream, zeros), emit("Select", condition, zeros, upstream)]
-
-
-@register("BroadcastGradientArgs")
-class BroadcastGradientArgs(Flat):
-    """For each of two shapes, the axes along which it is repeated to match the other."""
-
-    takes = "s0:T s1:T"
-    gives = "r0 r1"
-
-    def infer(self, first: Spec, second: Spec) -> list[Spec]:
-        return [first.shaped([None])] * 2
-
-    def compute(self, xp: ArrayModule, first: Array, second: Array) -> list[Array]:
-        shapes = [tuple(first.tolist()), tuple(second.tolist())]
-        whole = broadcast(*shapes) or ()
-        padded = [(None,) * (len(whole) - len(shape)) + shape for shape in shapes]
-        return [xp.asarray([i for i, dim in enumerate(dims) if dim != whole[i]], first.dtype) for dims in padded]
-
-
-@register("BroadcastArgs")
-class BroadcastArgs(Flat):
-    takes = "s0:T s1:T"
-
-    def infer(self, first: Spec, second: Spec) -> Spec:
-        return first.shaped([None])
-
-    def compute(self, xp: ArrayModule, first: Array, second: Array) -> Array:
-        return xp.asarray(broadcast(tuple(first.tolist()), tuple(second.tolist())), first.dtype)

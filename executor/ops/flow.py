@@ -14,7 +14,7 @@ from flowscope.graph import Op
 from ..building.tensor import Operation, Tensor
 from ..specs import INT32, Spec, either
 from ..table import DEAD, Array, ArrayModule, Effect, Flat, Rule, register
-from .shapes import Identity
+from .identities import Identity
 
 
 @register("NoOp")

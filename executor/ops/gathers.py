@@ -13,8 +13,7 @@ from flowscope.kernels.cuda import to_host
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
 from ..specs import INT32, INT64, Shape, Spec, axis_in, fits, ints, shown, sizes
-from ..table import Array, ArrayModule, Flat, Rule, register
-from .elementwise import NUMBER
+from ..table import NUMBER, Array, ArrayModule, Flat, Rule, register
 
 
 def in_range(indices: Array, size: int) -> Array:

@@ -9,8 +9,7 @@ from flowscope.kernels import maths, products
 from ..building.emitting import emit, emit_op, shape_of
 from ..building.tensor import Operation, Tensor
 from ..specs import Spec, broadcast, same_dim
-from ..table import Array, ArrayModule, Rule, register
-from .elementwise import NUMBER
+from ..table import NUMBER, Array, ArrayModule, Rule, register
 
 MULTIPLY_ADDS_PER_NANOSECOND = 40
 
@@ -47,9 +46,8 @@ class MatMul(Rule):
         return [by_a, by_b]
 
     def cost(self, operands: Sequence[Spec], outputs: Sequence[Spec]) -> float:
-        inner = (
-            operands[0].shape[-2 if self.flips[0] else -1] if (operands[0].rank or 0) > 1 and operands[0].shape else 0
-        )
+        left = operands[0].shape or ()
+        inner = left[-2 if self.flips[0] else -1] if len(left) > 1 else 0
         return (outputs[0].size or 0) * (inner or 0) / MULTIPLY_ADDS_PER_NANOSECOND
 
 

@@ -11,23 +11,19 @@ from ..building.emitting import emit, emit_op
 from ..building.tensor import Operation, Tensor
 from ..specs import Spec, same_dim
 from ..table import Array, ArrayModule, Rule, register
+from .channels import ByChannel
 
 
-class BatchNorm(Rule):
+class BatchNorm(ByChannel):
     kinds = "f"
     epsilon: float = 0.0001
-    data_format: str = "NHWC"
     is_training: bool = True
 
-    @property
-    def axis(self) -> int:
-        return 1 if self.data_format.startswith("NC") else -1
-
     def channels_last(self, xp: ArrayModule, x: Array, like: Array) -> Array:
-        return xp.moveaxis(x, self.axis, -1).astype(like.dtype, copy=False)
+        return self.inward(xp, x).astype(like.dtype, copy=False)
 
     def restored(self, xp: ArrayModule, x: Array, like: Array) -> Array:
-        return xp.moveaxis(x, -1, self.axis).astype(like.dtype, copy=False)
+        return self.outward(xp, x).astype(like.dtype, copy=False)
 
 
 @register("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
@@ -43,7 +39,7 @@ class FusedBatchNorm(BatchNorm):
         self.count = 6 if op.type.endswith("V3") else 5
 
     def infer(self, x: Spec, scale: Spec, offset: Spec, mean: Spec, variance: Spec) -> list[Spec]:
-        channels = x.shape[self.axis] if x.shape else None
+        channels = x.shape[self.channel_axis] if x.shape else None
         for spec in (scale, offset) if self.is_training else (scale, offset, mean, variance):
             channels = same_dim(channels, spec.dims(1)[0], "the numbers of channels")
         return [x.alike(), *[scale.shaped([channels])] * 4, scale.shaped(None)][: self.count]
@@ -56,11 +52,8 @@ class FusedBatchNorm(BatchNorm):
             x = x - mean
             variance = reductions.mean(xp, x * x, axes)
             found = mean, variance * (count / max(count - 1, 1))
-            averages = (
-                found
-                if factor == 1
-                else tuple(old + factor * (new - old) for old, new in zip(averages, found, strict=True))
-            )
+            pairs = zip(averages, found, strict=True)
+            averages = found if factor == 1 else tuple(old + factor * (new - old) for old, new in pairs)
         else:
             x = x - mean
         x *= scale / xp.sqrt(variance + self.epsilon)

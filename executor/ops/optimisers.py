@@ -10,7 +10,7 @@ from flowscope.kernels.blocks import in_place
 from flowscope.kernels.cuda import to_host
 
 from ..specs import Spec, merged
-from ..table import Array, ArrayModule, R, register
+from ..table import INEXACT, Array, ArrayModule, R, register
 from .gathers import in_range
 from .variables import Update
 
@@ -22,7 +22,7 @@ def _forms(*names: str) -> Callable[[R], R]:
 class Optimiser(Update):
     """`step` changes the variable and its slots element by element, so it can work through them block by block."""
 
-    kinds = "fc"
+    kinds = INEXACT
 
     def infer(self, variable: Spec, *operands: Spec) -> Spec:
         for parameter, spec in zip(self.takes.split()[1:], operands, strict=False):

@@ -11,8 +11,7 @@ from flowscope.kernels import maths, reductions
 from ..building.emitting import cast_like, emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
 from ..specs import BOOL, INT32, INT64, Spec, axis_in, ints, same_dim
-from ..table import Array, ArrayModule, Flat, Rule, register
-from .elementwise import NUMBER, REAL
+from ..table import NUMBER, REAL, Array, ArrayModule, Flat, Rule, register
 
 
 class Reduction(Rule):

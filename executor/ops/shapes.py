@@ -1,122 +1,19 @@
-"""Constants, placeholders, and ops that tell or change a tensor's shape."""
+"""Ops that tell or change a tensor's shape."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from flowscope.graph import Op
-
 from ..building.emitting import emit, fixed_value, shape_of
 from ..building.tensor import Operation, Tensor
-from ..specs import INT32, Dims, Spec, axis_in, broadcast, fits, ints, product, shown, sizes
+from ..specs import INT32, Spec, axis_in, broadcast, fits, ints, product, shown, sizes
 from ..table import Array, ArrayModule, Flat, Rule, register
-from .containers import Variant
+from .channels import ByChannel
 from .elementwise import unbroadcast
-
-if TYPE_CHECKING:
-    from ..running.planner import Site
-
-
-@register("Const", "HostConst")
-class Const(Flat):
-    takes = ""
-    value: Any
-
-    def prepare(self, site: Site) -> None:
-        self.array = site.kept(self.decode)
-
-    def decode(self) -> Array:
-        array = self.value.numpy().view()
-        array.flags.writeable = False
-        return array
-
-    def infer(self) -> Spec:
-        return Spec.of(self.array if hasattr(self, "array") else self.decode())
-
-    def compute(self, xp: ArrayModule) -> Array:
-        return xp.asarray(self.array)
-
-
-@register("Placeholder", "PlaceholderV2")
-class Placeholder(Flat):
-    """It is always fed, and so never computed."""
-
-    takes = ""
-    dtype: Any
-    shape: Dims | None = None
-
-    def infer(self) -> Spec:
-        return Spec(self.dtype, self.shape)
-
-
-@register("Identity", "Snapshot", "DebugIdentityV2")
-class Identity(Rule):
-    takes = "input:T"
-    idle = True
-
-    def __init__(self, op: Op) -> None:
-        super().__init__(op)
-        # In TensorFlow a variable's `read` shares its memory, and so shows the updates that its consumer waits for.
-        self.forwards = op.type == "Identity" and op.name.endswith("/read") and not op.controls
-
-    def infer(self, x: Spec) -> Spec:
-        return x
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        return x
-
-    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
-        return [upstream]
-
-
-@register("StopGradient")
-class StopGradient(Flat, Identity):
-    pass
-
-
-@register("PreventGradient")
-class PreventGradient(Identity):
-    gradient = Rule.gradient
-
-
-@register("PlaceholderWithDefault")
-class PlaceholderWithDefault(Identity):
-    takes = "input:dtype"
-    shape: Dims | None = None
-
-    def infer(self, x: Spec) -> Spec:
-        if not fits(x.shape, self.shape):
-            raise ValueError(f"the default does not have the shape {shown(self.shape)}")
-        return x.shaped(self.shape)
-
-
-@register("EnsureShape")
-class EnsureShape(Identity):
-    idle = False
-    shape: Dims | None
-
-    def infer(self, x: Spec) -> Spec:
-        return x.narrowed(self.shape)
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        self.infer(Spec(x.dtype, x.shape))
-        return x
-
-
-@register("IdentityN")
-class IdentityN(Rule):
-    takes = "input:T+"
-    gives = "output"
-
-    def infer(self, *specs: Spec) -> Any:
-        return specs
-
-    def compute(self, xp: ArrayModule, *operands: Array) -> Any:
-        return operands
 
 
 @register("ShapeN")
@@ -156,63 +53,6 @@ class Size(Flat):
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
         return xp.asarray(x.size if self.op.type == "Size" else x.ndim, self.out_type)
-
-
-@register("Fill")
-class Fill(Rule):
-    takes = "dims:index_type value:T"
-
-    def infer(self, dims: Spec, value: Spec) -> Spec:
-        value.dims(0)
-        return value.shaped(sizes(dims))
-
-    def compute(self, xp: ArrayModule, dims: Array, value: Array) -> Array:
-        return xp.full(ints(dims), value, value.dtype)
-
-    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor | None]:
-        return [None, emit("Sum", emit("Reshape", upstream, [-1]), 0)]
-
-
-@register("ZerosLike", "OnesLike")
-class Like(Flat):
-    def infer(self, x: Spec) -> Spec:
-        return x.alike()
-
-    def compute(self, xp: ArrayModule, x: Array) -> Array:
-        if isinstance(x, Variant):
-            return x.zeros()
-        return xp.full(x.shape, b"" if x.dtype.kind == "O" else self.op.type == "OnesLike", x.dtype)
-
-
-@register("Range")
-class Range(Flat):
-    takes = "start:Tidx limit:Tidx delta:Tidx"
-
-    def infer(self, start: Spec, limit: Spec, delta: Spec) -> Spec:
-        values = [spec.value for spec in (start, limit, delta)]
-        return start.shaped([None if any(value is None for value in values) else self.length(*values)])
-
-    def length(self, start: Array, limit: Array, delta: Array) -> int:
-        if delta == 0 or (start > limit if delta > 0 else start < limit):
-            raise ValueError(f"steps of {delta} do not lead from {start} to {limit}")
-        if start.dtype.kind == "i":
-            return len(range(start.item(), limit.item(), delta.item()))
-        return math.ceil(float((limit - start) / delta))
-
-    def compute(self, xp: ArrayModule, start: Array, limit: Array, delta: Array) -> Array:
-        return start + xp.arange(self.length(start, limit, delta), dtype=start.dtype) * delta
-
-
-@register("LinSpace")
-class LinSpace(Flat):
-    takes = "start:T stop:T num:Tidx"
-    kinds = "f"
-
-    def infer(self, start: Spec, stop: Spec, count: Spec) -> Spec:
-        return start.shaped(sizes(count))
-
-    def compute(self, xp: ArrayModule, start: Array, stop: Array, count: Array) -> Array:
-        return xp.linspace(start.item(), stop.item(), count.item(), dtype=start.dtype)
 
 
 class Reshaping(Rule):
@@ -334,6 +174,34 @@ class BroadcastTo(Rule):
         return [unbroadcast(upstream, op.inputs[0], op.outputs[0])]
 
 
+@register("BroadcastGradientArgs")
+class BroadcastGradientArgs(Flat):
+    """For each of two shapes, the axes along which it is repeated to match the other."""
+
+    takes = "s0:T s1:T"
+    gives = "r0 r1"
+
+    def infer(self, first: Spec, second: Spec) -> list[Spec]:
+        return [first.shaped([None])] * 2
+
+    def compute(self, xp: ArrayModule, first: Array, second: Array) -> list[Array]:
+        shapes = [tuple(first.tolist()), tuple(second.tolist())]
+        whole = broadcast(*shapes) or ()
+        padded = [(None,) * (len(whole) - len(shape)) + shape for shape in shapes]
+        return [xp.asarray([i for i, dim in enumerate(dims) if dim != whole[i]], first.dtype) for dims in padded]
+
+
+@register("BroadcastArgs")
+class BroadcastArgs(Flat):
+    takes = "s0:T s1:T"
+
+    def infer(self, first: Spec, second: Spec) -> Spec:
+        return first.shaped([None])
+
+    def compute(self, xp: ArrayModule, first: Array, second: Array) -> Array:
+        return xp.asarray(broadcast(tuple(first.tolist()), tuple(second.tolist())), first.dtype)
+
+
 @register("Tile")
 class Tile(Rule):
     takes = "input:T multiples:Tmultiples"
@@ -357,17 +225,15 @@ class Tile(Rule):
 
 
 @register("DepthToSpace", "SpaceToDepth")
-class Blocks(Rule):
+class Blocks(ByChannel):
     takes = "input:T"
     block_size: int
-    data_format: str = "NHWC"
 
     def infer(self, x: Spec) -> Spec:
         return x.shaped([None] * 4)
 
     def compute(self, xp: ArrayModule, x: Array) -> Array:
-        is_last, size = self.data_format == "NHWC", self.block_size
-        x = x if is_last else xp.moveaxis(x, 1, -1)
+        x, size = self.inward(xp, x), self.block_size
         batch, rows, columns, _ = x.shape
         if self.op.type == "DepthToSpace":
             x = x.reshape(batch, rows, columns, size, size, -1).swapaxes(2, 3)
@@ -375,4 +241,4 @@ class Blocks(Rule):
         else:
             x = x.reshape(batch, rows // size, size, columns // size, size, -1).swapaxes(2, 3)
             x = x.reshape(batch, rows // size, columns // size, -1)
-        return x if is_last else xp.moveaxis(x, -1, 1)
+        return self.outward(xp, x)

@@ -12,8 +12,7 @@ import numpy as np
 
 from ..dtypes import STRING
 from ..specs import Spec, shown
-from ..table import Array, ArrayModule, Flat, register
-from .elementwise import REAL
+from ..table import REAL, Array, ArrayModule, Flat, register
 
 
 class Summarising(Flat):

@@ -9,7 +9,7 @@ from flowscope.kernels import scattering
 
 from ..cells import Cell, Use
 from ..specs import BOOL, INT32, Dims, Spec, fits, merged, shown
-from ..table import Array, ArrayModule, Effect, Flat, Rule, register
+from ..table import NUMBER, Array, ArrayModule, Effect, Flat, Rule, register
 from .gathers import Gather, check_updates, in_range
 
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ class Assign(Update):
 
 @register("AssignAdd", "AssignSub", "AssignAddVariableOp", "AssignSubVariableOp")
 class Increment(Update):
-    kinds = "iufc"
+    kinds = NUMBER
 
     def infer(self, variable: Spec, *value: Spec) -> Spec:
         merged(variable.shape, value[0].shape)

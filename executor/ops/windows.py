@@ -8,28 +8,24 @@ from typing import TypeVar
 from flowscope.kernels.windows import Window, same_padding
 
 from ..specs import Dims, Spec
-from ..table import Array, ArrayModule, Rule
+from ..table import Array, ArrayModule
+from .channels import ByChannel
 
 T = TypeVar("T")
 
 
-class Windowed(Rule):
-    """An op that slides a window over images. Kernels take channels last, so other layouts pass as views."""
+class Windowed(ByChannel):
+    """An op that slides a window over images."""
 
     kinds = "f"
     strides: tuple[int, ...] = ()
     padding: str
-    data_format: str = "NHWC"
     dilations: tuple[int, ...] = ()
     explicit_paddings: tuple[int, ...] = ()
 
     @property
     def rank(self) -> int:
         return 5 if "3D" in self.op.type else 4
-
-    @property
-    def is_channels_first(self) -> bool:
-        return self.data_format.startswith("NC")
 
     def spatial(self, values: Sequence[T]) -> tuple[T, ...]:
         """Of a value for each axis, those of the image's."""
@@ -39,7 +35,7 @@ class Windowed(Rule):
 
     def steps(self, values: Sequence[int], what: str) -> tuple[int, ...]:
         found = self.spatial(values)
-        if min(values) < 1 or values[0] != 1 or values[1 if self.is_channels_first else -1] != 1:
+        if min(values) < 1 or values[0] != 1 or values[self.channel_axis] != 1:
             raise ValueError(f"the {what} {list(values)} must be positive, and 1 across the batch and the channels")
         return found
 
@@ -58,21 +54,18 @@ class Windowed(Rule):
         return Window(tuple(size), steps, dilations, pads)
 
     def channels(self, x: Spec) -> int | None:
-        return x.dims(self.rank)[1 if self.is_channels_first else -1]
+        return x.dims(self.rank)[self.channel_axis]
 
-    def slid(self, x: Spec, size: Dims, channels: int | None, strides: Sequence[int] = ()) -> Spec:
+    def slid(self, x: Spec, size: Dims, channels: int | None) -> Spec:
         """The output for this input and size of window."""
         dims = x.dims(self.rank)
         pairs = list(zip(self.spatial(dims), size, strict=True))
         stand_ins = [1 << 30 if dim is None else dim for dim, _ in pairs]
-        found = self.window(stand_ins, [taps or 1 for taps in size], strides).output(stand_ins)
+        found = self.window(stand_ins, [taps or 1 for taps in size]).output(stand_ins)
         image = [None if None in pair else dim for dim, pair in zip(found, pairs, strict=True)]
         return x.shaped((dims[0], channels, *image) if self.is_channels_first else (dims[0], *image, channels))
 
     def inward(self, xp: ArrayModule, x: Array) -> Array:
         if x.ndim != self.rank:
             raise ValueError(f"expected {self.rank} dimensions, but got shape {x.shape}")
-        return xp.moveaxis(x, 1, -1) if self.is_channels_first else x
-
-    def outward(self, xp: ArrayModule, x: Array) -> Array:
-        return xp.moveaxis(x, -1, 1) if self.is_channels_first else x
+        return super().inward(xp, x)

@@ -11,7 +11,8 @@ from flowscope.graph.roles import BOUNDARY, IS_PARAMETER, TENSORFLOW, closes_loo
 
 from ..errors import InvalidArgumentError, UnimplementedError
 from ..ops.calls import Call
-from ..ops.shapes import Const, Identity, Placeholder
+from ..ops.identities import Identity
+from ..ops.sources import Const, Placeholder
 from ..table import Rule, tensorflow_rules
 from .steps import blame
 

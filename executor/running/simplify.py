@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ops.flow import NoOp
-from ..ops.shapes import Identity
+from ..ops.identities import Identity
 from ..specs import Spec
 from ..table import Effect
 from .steps import Step, Value

@@ -5,7 +5,7 @@ from __future__ import annotations
 from flowscope.graph import Op
 
 from ...table import ONNX, Rule
-from . import control, elementwise, layers, recurrent, reductions, reference, shapes, slices, windows
+from . import control, elementwise, layers, recurrent, reductions, reference, resizing, shapes, slices, windows
 from .base import OnnxRule
 
 FAMILIES = {
@@ -14,7 +14,8 @@ FAMILIES = {
     "Constants and shapes": shapes,
     "Slicing, joining and gathering": slices,
     "Products and normalisation": layers,
-    "Convolution, pooling and resizing": windows,
+    "Convolution and pooling": windows,
+    "Resizing": resizing,
     "Recurrent layers": recurrent,
     "Control flow": control,
 }

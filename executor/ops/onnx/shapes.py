@@ -12,12 +12,12 @@ from flowscope.graph import Op
 from ...dtypes import STRING
 from ...specs import ABSENT, FLOAT32, INT64, Dims, Spec, axis_in, broadcast, ints, product, sizes
 from ...table import Array, ArrayModule
-from .. import shapes as tensorflow
+from .. import shapes, sources
 from .base import OnnxRule, foreseen, is_known, listed, onnx_op
 
 
 @onnx_op("Constant")
-class Constant(OnnxRule, tensorflow.Const):
+class Constant(OnnxRule, sources.Const):
     value = None
 
     def decode(self) -> Array:
@@ -46,7 +46,7 @@ class ConstantOfShape(OnnxRule):
 
 
 @onnx_op("Range")
-class Range(OnnxRule, tensorflow.Range):
+class Range(OnnxRule, sources.Range):
     def length(self, start: Array, limit: Array, delta: Array) -> int:
         return 0 if (start > limit if delta > 0 else start < limit) else super().length(start, limit, delta)
 
@@ -64,7 +64,7 @@ class Shape(OnnxRule):
 
 
 @onnx_op("Size")
-class Size(OnnxRule, tensorflow.Size):
+class Size(OnnxRule, shapes.Size):
     out_type = INT64
 
 
@@ -74,7 +74,7 @@ class Reshaping(OnnxRule):
 
 
 @onnx_op("Reshape")
-class Reshape(Reshaping, tensorflow.Reshape):
+class Reshape(Reshaping, shapes.Reshape):
     allowzero: int = 0
     shape: tuple[int, ...] = ()
 
@@ -109,7 +109,7 @@ class Squeeze(Reshaping):
 
     def infer(self, x: Spec, given: Spec = ABSENT) -> Spec:
         axes = foreseen(given, self.axes)
-        return tensorflow.squeezed(x, [axis or 0 for axis in axes or ()]) if is_known(axes) else x.shaped(None)
+        return shapes.squeezed(x, [axis or 0 for axis in axes or ()]) if is_known(axes) else x.shaped(None)
 
     def compute(self, xp: ArrayModule, x: Array, given: Array = None) -> Array:
         return x.squeeze(listed(given, self.axes) or None)
@@ -157,5 +157,5 @@ class Expand(OnnxRule):
 
 
 @onnx_op("Tile")
-class Tile(OnnxRule, tensorflow.Tile):
+class Tile(OnnxRule, shapes.Tile):
     pass

@@ -1,0 +1,77 @@
+"""Ops that hand on their operand's value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flowscope.graph import Op
+
+from ..building.tensor import Operation, Tensor
+from ..specs import Dims, Spec, fits, shown
+from ..table import Array, ArrayModule, Flat, Rule, register
+
+
+@register("Identity", "Snapshot", "DebugIdentityV2")
+class Identity(Rule):
+    takes = "input:T"
+    idle = True
+
+    def __init__(self, op: Op) -> None:
+        super().__init__(op)
+        # In TensorFlow a variable's `read` shares its memory, and so shows the updates that its consumer waits for.
+        self.forwards = op.type == "Identity" and op.name.endswith("/read") and not op.controls
+
+    def infer(self, x: Spec) -> Spec:
+        return x
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        return x
+
+    def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
+        return [upstream]
+
+
+@register("StopGradient")
+class StopGradient(Flat, Identity):
+    pass
+
+
+@register("PreventGradient")
+class PreventGradient(Identity):
+    gradient = Rule.gradient
+
+
+@register("PlaceholderWithDefault")
+class PlaceholderWithDefault(Identity):
+    takes = "input:dtype"
+    shape: Dims | None = None
+
+    def infer(self, x: Spec) -> Spec:
+        if not fits(x.shape, self.shape):
+            raise ValueError(f"the default does not have the shape {shown(self.shape)}")
+        return x.shaped(self.shape)
+
+
+@register("EnsureShape")
+class EnsureShape(Identity):
+    idle = False
+    shape: Dims | None
+
+    def infer(self, x: Spec) -> Spec:
+        return x.narrowed(self.shape)
+
+    def compute(self, xp: ArrayModule, x: Array) -> Array:
+        self.infer(Spec(x.dtype, x.shape))
+        return x
+
+
+@register("IdentityN")
+class IdentityN(Rule):
+    takes = "input:T+"
+    gives = "output"
+
+    def infer(self, *specs: Spec) -> Any:
+        return specs
+
+    def compute(self, xp: ArrayModule, *operands: Array) -> Any:
+        return operands
