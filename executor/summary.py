@@ -16,7 +16,7 @@ from flowscope import graph as model
 from flowscope.graph.files import make_folder
 
 from .building.emitting import emit
-from .building.graph import Graph, GraphKeys, get_collection, name_scope
+from .building.graph import GraphKeys, get_collection, graph_def_of, name_scope
 from .building.tensor import Tensor
 from .errors import DTypeError
 
@@ -66,19 +66,6 @@ def merge_all(key: Any = GraphKeys.SUMMARIES, scope: str | None = None, name: st
     """One summary of all that were built so far, or None if there are none."""
     summaries = get_collection(key, scope)
     return merge(summaries, name=name) if summaries else None
-
-
-def graph_def_of(graph: Any) -> Any:
-    """The GraphDef message of a built graph or a loaded one. A message is returned as it is."""
-    if isinstance(graph, model.Graph):
-        from flowscope.graph.formats.graphdef import encode_graph
-
-        return encode_graph(graph)
-    if isinstance(graph, Graph):
-        return graph.as_graph_def(add_shapes=True)
-    if not hasattr(graph, "node"):
-        raise DTypeError(f"expected a graph or a GraphDef, but got {graph!r:.80}")
-    return graph
 
 
 class FileWriter:

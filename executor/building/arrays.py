@@ -9,9 +9,8 @@ import numpy as np
 
 from ..dtypes import as_dtype
 from ..errors import BuildError
-from .emitting import convert_to_tensor, emit, emit_op
+from .emitting import convert_to_tensor, emit, emit_op, one_of
 from .graph import name_scope
-from .reductions import one_of
 from .tensor import Tensor
 
 

@@ -123,6 +123,14 @@ def _attribute(value: Any) -> Any:
     return value
 
 
+def one_of(default: Any = None, /, **spellings: Any) -> Any:
+    """The value of an argument that has had several names."""
+    given = [name for name, value in spellings.items() if value is not None]
+    if len(given) > 1:
+        raise BuildError(f"give only one of {' and '.join(given)}")
+    return spellings[given[0]] if given else default
+
+
 def array_constant(array: Any, name: str | None) -> Tensor:
     """A constant of an array that nobody else will change."""
     array.flags.writeable = False

@@ -160,6 +160,19 @@ class Graph:
         return proto
 
 
+def graph_def_of(graph: Any) -> Any:
+    """The GraphDef message of a built graph or a loaded one. A message is returned as it is."""
+    if isinstance(graph, model.Graph):
+        from flowscope.graph.formats.graphdef import encode_graph
+
+        return encode_graph(graph)
+    if isinstance(graph, Graph):
+        return graph.as_graph_def(add_shapes=True)
+    if not hasattr(graph, "node"):
+        raise DTypeError(f"expected a graph or a GraphDef, but got {graph!r:.80}")
+    return graph
+
+
 _graphs = Defaults[Graph]()
 _global_graph = Graph()
 

@@ -6,19 +6,10 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 from ..dtypes import as_dtype
-from ..errors import BuildError
 from . import maths
-from .emitting import convert_to_tensor, emit
+from .emitting import convert_to_tensor, emit, one_of
 from .graph import name_scope
 from .tensor import Tensor
-
-
-def one_of(default: Any = None, /, **spellings: Any) -> Any:
-    """The value of an argument that has had several names."""
-    given = [name for name, value in spellings.items() if value is not None]
-    if len(given) > 1:
-        raise BuildError(f"give only one of {' and '.join(given)}")
-    return spellings[given[0]] if given else default
 
 
 class Reducing(Protocol):

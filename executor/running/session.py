@@ -11,12 +11,11 @@ from typing import Any, Literal, Self
 from flowscope import graph as model
 
 from .. import nests
-from ..building.graph import Graph, get_default_graph
+from ..building.graph import Graph, get_default_graph, graph_def_of
 from ..building.tensor import sessions
 from ..cells import Cell
 from ..devices import gpu
 from ..errors import DTypeError, InvalidArgumentError, SessionError, UnimplementedError
-from ..summary import graph_def_of
 from .names import Built, Loaded
 from .numerics import Checker
 from .request import Request

@@ -13,12 +13,11 @@ from .. import checkpoint
 from ..building.contexts import within
 from ..building.control import group
 from ..building.emitting import emit_op
-from ..building.graph import name_scope
+from ..building.graph import graph_def_of, name_scope
 from ..building.sources import placeholder_with_default
 from ..building.variables import Variable, assign, global_variables, only_variables, reference
 from ..errors import BuildError, DTypeError, NotFoundError
 from ..running.session import Session
-from ..summary import graph_def_of
 
 FilePath = str | os.PathLike[str]
 
