@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import math
 import numbers
-import warnings
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
-from .graph import FlowscopeWarning, Graph, OptionError, ReadError
-from .graph.errors import check_choice
+from .graph import Graph, OptionError
+from .graph.errors import check_choice, warn_of_lost
+from .graph.stored import read_json_file
 from .layout.tree import Tree
 from .render import palette, units
 from .render.colouring import Colouring, colouring
@@ -48,16 +48,24 @@ class Overlay:
         values: by op name or node id. Numbers get a scale, and anything else a colour for each value.
         title: for the legend.
         combine: what a group's number is: the `"sum"`, `"mean"`, `"max"` or `"min"` of those within it.
+        colors: a colour such as `"#ee8866"` for some or all of the values that are no numbers.
     """
 
     values: Mapping[str, Any]
     title: str = ""
     combine: Combine = "sum"
+    colors: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("way to combine", self.combine, get_args(Combine))
         if not isinstance(self.values, Mapping) or not all(isinstance(name, str) for name in self.values):
             raise OptionError("the values to colour by must be a mapping from op names")
+        if not isinstance(self.colors, Mapping) or not all(map(_is_colour, self.colors.values())):
+            raise OptionError(f'colors must map values to colours like "#ee8866", not {self.colors!r:.60}')
+
+
+def _is_colour(text: object) -> bool:
+    return isinstance(text, str) and re.fullmatch(r"#[0-9a-fA-F]{6}", text) is not None
 
 
 def own_overlay(given: Overlay, tree: Tree) -> Amounts | Marks:
@@ -66,9 +74,7 @@ def own_overlay(given: Overlay, tree: Tree) -> Amounts | Marks:
     lost = [name for name, found in names.items() if found is None]
     if lost and len(lost) == len(names):
         tree.find(lost[0])  # which says what is wrong
-    if lost:
-        more = f" and {len(lost) - 1:,} more" if lost[1:] else ""
-        warnings.warn(f"the colours name {lost[0]!r}{more}, which this graph lacks", FlowscopeWarning, stacklevel=3)
+    warn_of_lost("the colours name", lost)
     values = {found: _plain(name, given.values[name]) for name, found in names.items() if found is not None}
     if all(
         value is None or (isinstance(value, numbers.Real) and not isinstance(value, bool)) for value in values.values()
@@ -77,6 +83,7 @@ def own_overlay(given: Overlay, tree: Tree) -> Amounts | Marks:
         return Amounts(str(given.title), finite, combine=given.combine)
     labels = {name: str(value) for name, value in values.items() if value is not None}
     kinds = {label: palette.group_fill(rank) for rank, label in enumerate(dict.fromkeys(labels.values()))}
+    kinds |= {str(label): colour for label, colour in given.colors.items() if str(label) in kinds}
     return Marks(str(given.title), kinds, labels, mixed=("mixed", palette.UNKNOWN))
 
 
@@ -91,10 +98,7 @@ def _plain(name: str, value: Any) -> Any:
 
 def read_overlay(path: str) -> Overlay:
     """From a JSON object. The file's name is the title."""
-    try:
-        return Overlay(json.loads(Path(path).read_bytes()), Path(path).stem)
-    except (OSError, RecursionError, ValueError) as error:
-        raise ReadError(f"cannot read the colours {path}: {getattr(error, 'strerror', None) or error}") from error
+    return Overlay(read_json_file(path, "colours"), Path(path).stem)
 
 
 class Colours:

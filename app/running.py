@@ -13,16 +13,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .executor import Session
-from .executor.errors import FailedPreconditionError, NumericsError
+from .executor.errors import FailedPreconditionError, InvalidArgumentError, NumericsError
 from .executor.running.watching import measure
 from .graph import Graph, OptionError, ReadError, Role
 from .graph.analysis.chores import is_left_over
+from .graph.errors import cause
 from .graph.files import whole_file
-from .graph.roles import is_input, is_variable
+from .graph.roles import is_input
 from .reports.profile import Profile, profile
 from .reports.report import plain
 from .shapes import Shapes
-from .trials import USUAL_INITIALIZER, default_fetches, initializers, random_feeds, randomise_variables
+from .trials import USUAL_INITIALIZER, default_fetches, has_variables, initializers, random_feeds, randomise_variables
 
 _log = logging.getLogger("flowscope")
 
@@ -40,18 +41,15 @@ def read_feeds(listed: Sequence[str]) -> dict[str, Any]:
             with Path(path).open("rb") as file:
                 feeds[name] = np.lib.format.read_array(file, allow_pickle=False)
         except (MemoryError, OSError, ValueError) as error:
-            raise ReadError(
-                f"cannot read {path} as a .npy file: {getattr(error, 'strerror', None) or error}"
-            ) from error
+            raise ReadError(f"cannot read {path} as a .npy file: {cause(error)}") from error
     return feeds
 
 
 def outputs_of(graph: Graph, may_guess: bool = False) -> list[str]:
     """The outputs that a model declares, or in a frozen graph the ops that nothing reads."""
     if graph.tensors:
-        names = {source: name for name, source in graph.tensors.items()}
-        return [names[source] for source in graph.results if source in names]
-    if any(is_variable(op.dialect, op.type) for op in graph.ops):
+        return [graph.tensor_names[source] for source in graph.results if source in graph.tensor_names]
+    if has_variables(graph):
         if may_guess:
             return default_fetches(graph)
         raise OptionError("a graph with variables has no plain outputs; say what to compute with --fetch")
@@ -83,28 +81,37 @@ def run(
     step = [tensors, [train] if train else []]
     if watching.random:
         feeds = random_feeds(Session(graph), feeds, [step, list(init)], *watching.random)
-    if not init and USUAL_INITIALIZER in graph and any(is_variable(op.dialect, op.type) for op in graph.ops):
+    if not init and USUAL_INITIALIZER in graph and has_variables(graph):
         _log.warning("the variables start from their initial values, by the op %r", USUAL_INITIALIZER)
         init = [USUAL_INITIALIZER]
     if train:  # a fault in the fetches should not wait for the end of training. It shows before unset variables do.
-        with Session(graph) as trial, suppress(FailedPreconditionError):
+        with _naming_flags(), Session(graph) as trial, suppress(FailedPreconditionError):
             trial.run(tensors, feeds)
-    with open_session(graph) as session:
-        try:
-            run = partial(session.run, feed_dict=feeds, check_numerics=watching.check)
-            for name in init or (initializers(graph) if watching.random else ()):
-                run(name)
-            if watching.random:
-                randomise_variables(session, step, feeds)
-            for count in range(steps if train else 0):
-                with _in_step(count + 1):
-                    run(train)
-            values = {name: value for name, value in run(tensors).items() if value is not None}
-            if watching.profiled:
-                watching.profiled(profile(session, feeds, step))
-            return values
-        except FailedPreconditionError as error:
-            raise FailedPreconditionError(f"{error}, with --init") from error
+    with _naming_flags(), open_session(graph) as session:
+        run = partial(session.run, feed_dict=feeds, check_numerics=watching.check)
+        for name in init or (initializers(graph) if watching.random else ()):
+            run(name)
+        if watching.random:
+            randomise_variables(session, step, feeds)
+        for count in range(steps if train else 0):
+            with _in_step(count + 1):
+                run(train)
+        values = {name: value for name, value in run(tensors).items() if value is not None}
+        if watching.profiled:
+            watching.profiled(profile(session, feeds, step))
+        return values
+
+
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    try:
+        yield
+    except FailedPreconditionError as error:
+        raise FailedPreconditionError(f"{error}, with --init") from error
+    except InvalidArgumentError as error:
+        if str(error).startswith("you must feed"):
+            raise InvalidArgumentError(f"{error}; use --feed, or --random") from error
+        raise
 
 
 @contextmanager

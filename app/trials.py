@@ -13,19 +13,25 @@ from .executor import Session, nests
 from .executor.building.graph import Graph as Builder
 from .executor.devices.gpu import moved
 from .executor.dtypes import kind_of, numpy_dtype
+from .executor.errors import UnimplementedError
 from .executor.running.pruning import needs_feed
 from .executor.running.request import Request
 from .executor.running.session import flat_feeds
 from .graph import FlowscopeWarning, Graph, LimitError, Op, OptionError, Source, inline
 from .graph.analysis.chores import Chore, find_chores
 from .graph.analysis.structure import Structure, network_of, reach
+from .graph.formats.live import model_dialect
 from .graph.limits import MAX_TENSOR_BYTES
-from .graph.roles import TF_ASSIGNS, has_effect, is_variable
+from .graph.roles import KERAS, TF_ASSIGNS, TORCH, has_effect, is_variable
 from .graph.values import shown
 from .loading import load
 from .shapes import Shapes, has_open_batch, with_input_shapes
 
 USUAL_INITIALIZER = "init"
+_EXPORTS = {
+    TORCH: "a PyTorch model runs here as ONNX: use what torch.onnx.export(model, example_inputs) returns or saves",
+    KERAS: 'a Keras model runs here as ONNX: use the file from model.export("model.onnx", format="onnx")',
+}
 
 
 class Trial(NamedTuple):
@@ -50,7 +56,7 @@ def prepared(
     if not random and (batch is not None or shapes):
         raise OptionError("batch and shapes are the sizes of random inputs, so ask for those too")
     is_running = isinstance(source, Session)
-    given = source if is_running or isinstance(source, Builder) else load(source, select=select)
+    given = source if is_running or isinstance(source, Builder) else load_to_run(source, select)
     session = given._copy() if isinstance(given, Session) else Session(given, device=device)
     graph = session._names.frozen()
     if fetches is None:
@@ -66,13 +72,30 @@ def prepared(
     return Trial(session, _as_tensors(graph, fetches), fed)
 
 
+def load_to_run(source: Any, select: str | None) -> Graph:
+    dialect = model_dialect(source)
+    if dialect is None:
+        graph = load(source, select=select)
+        dialect = next((op.dialect for op in graph.ops if op.dialect in _EXPORTS), None)
+        if dialect is None:
+            return graph
+    raise UnimplementedError(_EXPORTS[dialect])
+
+
+def has_variables(graph: Graph) -> bool:
+    return any(is_variable(op.dialect, op.type) for op in graph.ops)
+
+
+def _fetch_name(graph: Graph, source: Source) -> str:
+    return graph.tensor_names.get(source) or f"{source.op}:{source.port}"
+
+
 def default_fetches(graph: Graph) -> list[str]:
     inlined = inline(graph)
-    names = {source: name for name, source in graph.tensors.items()}
     ends = Structure(inlined, find_chores(inlined)).outputs
     if not ends:
         raise OptionError("the graph has no plain outputs; say what to fetch")
-    return [names.get(source) or f"{source.op}:{source.port}" for source in ends]
+    return [_fetch_name(graph, source) for source in ends]
 
 
 def _as_tensors(graph: Graph, fetches: Any) -> Any:
@@ -87,7 +110,7 @@ def _is_plain_op(graph: Graph, name: Any) -> bool:
 
 
 def initializers(graph: Graph) -> list[Any]:
-    if not any(is_variable(op.dialect, op.type) for op in graph.ops):
+    if not has_variables(graph):
         return []
     if USUAL_INITIALIZER in graph:
         return [USUAL_INITIALIZER]
@@ -125,8 +148,12 @@ def random_feeds(
     upstream.remove_edges_from(list(upstream.out_edges([inlined.index[name] for name in given])))
     needed = reach(upstream, [inlined.index[_op_of(session, fetch)] for fetch in nests.leaves(fetches)])
     wanted = [op for op in sized.ops if needs_feed(op) and op.name not in given and inlined.index[op.name] in needed]
-    names, generator = {source: name for name, source in graph.tensors.items()}, np.random.default_rng(0)
-    return {**fed, **{names.get(Source(op.name), f"{op.name}:0"): _made_up(op, generator) for op in wanted}}
+    generator = np.random.default_rng(0)
+    made = {_fetch_name(graph, Source(op.name)): _made_up(op, generator) for op in wanted}
+    if unsized := [f"{op.name!r} {shown(op.output(0).shape)}" for op in wanted if op.output(0).elements is None]:
+        message = f"the open dimensions of {', '.join(unsized)} were made 1; give a shape for another size"
+        warnings.warn(message, FlowscopeWarning, stacklevel=4)
+    return {**fed, **made}
 
 
 def _made_up(op: Op, generator: np.random.Generator) -> Any:
@@ -137,13 +164,9 @@ def _made_up(op: Op, generator: np.random.Generator) -> Any:
     if dtype is None or kind_of(dtype) not in "biufc":
         raise OptionError(f"cannot make up a value for {op.name!r}, whose type is {spec.dtype or 'unknown'}; feed it")
     shape = [dim if isinstance(dim, int) else 1 for dim in spec.shape or ()]
-    if spec.elements is None:
-        message = f"{op.name!r} has shape {shown(spec.shape)} and was made {shown(shape)}; give its shape for another"
-        warnings.warn(message, FlowscopeWarning, stacklevel=5)
     _check_size(op.name, shape)
-    return np.asarray(generator.random(shape) if kind_of(dtype) in "fc" else generator.integers(0, 2, shape)).astype(
-        dtype
-    )
+    values = generator.random(shape) if kind_of(dtype) in "fc" else generator.integers(0, 2, shape)
+    return np.asarray(values).astype(dtype)
 
 
 def _check_size(name: str, shape: Iterable[int]) -> None:

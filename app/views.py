@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
-import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from .graph import FlowscopeWarning, ReadError
+from .graph import ReadError
+from .graph.errors import warn_of_lost
+from .graph.stored import check_format, read_json_file
 from .layout import PlaceOptions
 from .layout.scene import Flow
 from .layout.stages.placing import EngineName
@@ -48,16 +46,8 @@ class View:
     def read(cls, source: Any) -> View:
         """From what `as_dict` gives, or from a file of that as JSON."""
         if isinstance(source, str | os.PathLike):
-            try:
-                source = json.loads(Path(source).read_bytes())
-            except (OSError, RecursionError, ValueError) as error:
-                raise ReadError(
-                    f"cannot read the view {source}: {getattr(error, 'strerror', None) or error}"
-                ) from error
-        if not isinstance(source, Mapping) or source.get("format") != FORMAT:
-            raise ReadError(f'not a saved view: its "format" is not "{FORMAT}"')
-        if source.get("version") != VERSION:
-            raise ReadError(f"the view has version {source.get('version')!r}, and this flowscope reads up to {VERSION}")
+            source = read_json_file(source, "view")
+        check_format(source, FORMAT, VERSION)
         fields = {name: source[name] for name in vars(cls()) if name in source}
         for name in fields.keys() & {*_IDS, "without"}:
             if not isinstance(fields[name], list | tuple) or not all(isinstance(item, str) for item in fields[name]):
@@ -86,9 +76,7 @@ class View:
     def fitted(self, tree: Tree) -> View:
         """Without the ids that a graph lacks, as it may after the model has changed."""
         lost = [name for field in _IDS for name in getattr(self, field) if name not in tree]
-        if lost:
-            more = f" and {len(lost) - 1:,} more" if lost[1:] else ""
-            warnings.warn(f"the view names {lost[0]!r}{more}, which this graph lacks", FlowscopeWarning, stacklevel=3)
+        warn_of_lost("the view names", lost)
         kept: dict[str, Any] = {field: tuple(name for name in getattr(self, field) if name in tree) for field in _IDS}
         kept["ungroup"] = tuple(name for name in kept["ungroup"] if tree.nodes[tree.find(name)].kind == "series")
         for field in ("expanded", "aside", "keep"):

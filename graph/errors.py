@@ -1,5 +1,8 @@
 """The one family of errors and warnings that flowscope raises."""
 
+import warnings
+from collections.abc import Sequence
+
 
 class FlowscopeError(Exception):
     """Bad input or an impossible request. The message is one line and names the cause."""
@@ -32,3 +35,14 @@ class FlowscopeWarning(UserWarning):
 def check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise OptionError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+
+
+def cause(error: BaseException) -> str:
+    """An error's own words, without the number and the path that an `OSError` adds."""
+    return getattr(error, "strerror", None) or str(error)
+
+
+def warn_of_lost(subject: str, names: Sequence[str]) -> None:
+    if names:
+        more = f" and {len(names) - 1:,} more" if names[1:] else ""
+        warnings.warn(f"{subject} {names[0]!r}{more}, which this graph lacks", FlowscopeWarning, stacklevel=4)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import WriteError
+from .errors import WriteError, cause
 
 
 @contextmanager
@@ -29,11 +29,11 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror or error}") from error
+        raise WriteError(f"cannot write {path}: {cause(error)}") from error
 
 
 def make_folder(path: Path) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise WriteError(f"cannot make the folder {path}: {error.strerror or error}") from error
+        raise WriteError(f"cannot make the folder {path}: {cause(error)}") from error

@@ -30,6 +30,11 @@ class Source(NamedTuple):
     argument: str = ""
     outer: int = 0
 
+    @property
+    def text(self) -> str:
+        """As a GraphDef's input: the op's name, and the port unless it is the first."""
+        return f"{self.op}:{self.port}" if self.port else self.op
+
 
 class Op(NamedTuple):
     """One operation.
@@ -127,6 +132,11 @@ class Graph:
     def edges(self) -> Edges:
         """Every edge between two ops of this graph, parallel ones included."""
         return index_edges(self.ops, self.index)
+
+    @cached_property
+    def tensor_names(self) -> Mapping[Source, str]:
+        """`tensors` the other way round."""
+        return MappingProxyType({source: name for name, source in self.tensors.items()})
 
     @property
     def counts(self) -> Counts:

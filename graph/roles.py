@@ -51,6 +51,8 @@ _TF_LOGS = _words(
     TensorSummaryV2 WriteAudioSummary WriteGraphSummary WriteHistogramSummary WriteImageSummary
     WriteRawProtoSummary WriteScalarSummary WriteSummary"""
 )
+# torch.export adds one of these beside every cast. Like a summary, it reads a tensor and gives the model nothing.
+_LOGS = {TENSORFLOW: _TF_LOGS, TORCH: _words("_assert_tensor_metadata")}
 _TF_INPUTS = _words(
     """Placeholder PlaceholderV2 _Arg IteratorGetNext IteratorGetNextSync QueueDequeue QueueDequeueV2
     QueueDequeueMany QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2"""
@@ -94,7 +96,7 @@ _TF_MUTATED = {
 def role_of(dialect: Dialect, op_type: str) -> Role:
     if op_type in _CONSTANTS.get((dialect.framework, dialect.domain), ()):
         return Role.CONSTANT
-    return Role.LOG if dialect == TENSORFLOW and op_type in _TF_LOGS else Role.OPERATION
+    return Role.LOG if op_type in _LOGS.get(dialect, ()) else Role.OPERATION
 
 
 def mutated_operands(dialect: Dialect, op_type: str) -> int:

@@ -75,7 +75,7 @@ class Figures:
         if node.kind != "op":
             return node.contents or (f"{op_count:,} ops" if op_count != 1 else "1 op")
         op_type = self.tree.stripped.graph.ops[node.op].type
-        return "" if op_type.lower() in node.label.lower().replace("_", "") else op_type
+        return "" if op_type.lower().replace("_", "") in node.label.lower().replace("_", "") else op_type
 
     def _op_icons(self, kind: Literal["constant", "log"], ops: Sequence[int]) -> list[Icon]:
         guests = map(self.tree.stripped.graph.ops.__getitem__, ops)

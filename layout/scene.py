@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from flowscope.graph import ReadError
+from flowscope.graph.stored import check_format
 from flowscope.kernels.basics import Floats
 
 from .tree import NodeKind
@@ -126,10 +127,7 @@ class Scene:
         """
         try:
             data = json.loads(text)
-            if not isinstance(data, dict) or data.get("format") != FORMAT:
-                raise ReadError(f'not a scene file: its "format" is not "{FORMAT}"')
-            if data["version"] != VERSION:
-                raise ReadError(f"the scene has version {data['version']!r}, and this flowscope reads up to {VERSION}")
+            check_format(data, FORMAT, VERSION)
             edges = [{**edge, "route": _pack(edge["points"])} for edge in data["edges"]]
             return cls(
                 data["width"],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from .stages.stripping import Stripped
 
 _PORTS = 1 << 32
 _LONGEST_NAME = 15  # of a symbolic dimension; exporters make up longer ones that say nothing
+_FILLER = re.compile(r"(?<=[a-z])_(size|length|len)$")  # which every dimension is
 _MAX_ELEMENTS = 1 << 62
 
 
@@ -43,5 +45,7 @@ class Tensors:
 def _describe(spec: TensorSpec) -> tuple[str, int]:
     if spec.shape is None:
         return "", 1
-    known = (dim if isinstance(dim, int) or (dim and len(dim) <= _LONGEST_NAME) else "?" for dim in spec.shape)
-    return "×".join(map(str, known)) or "scalar", min(max(spec.size, 0), _MAX_ELEMENTS)
+    dims = [str(dim) if isinstance(dim, int) or (dim and len(dim) <= _LONGEST_NAME) else "?" for dim in spec.shape]
+    brief = [_FILLER.sub("", dim) for dim in dims]
+    label = "×".join(brief if len(set(brief)) == len(set(dims)) else dims)
+    return label or "scalar", min(max(spec.size, 0), _MAX_ELEMENTS)

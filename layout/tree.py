@@ -109,6 +109,11 @@ class Tree:
         return how.reduceat(np.append(values, values[:1]), spans)[::2]
 
     @cached_property
+    def chore(self) -> Ints:
+        """What each op node's op is there for, and -1 for a group."""
+        return np.append(self.stripped.chores, -1)[self.op]
+
+    @cached_property
     def node_of(self) -> Ints:
         """For each op its node, or that of the first op that has it as an icon, or else the root."""
         found = np.zeros(len(self.stripped.graph) + 1, dtype=np.int64)  # groups write to the spare last entry

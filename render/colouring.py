@@ -44,11 +44,8 @@ def colouring(tree: Tree, mode: str) -> Colouring | None:
         return None
     ops = tree.stripped.graph.ops
     values = [BY_OP[mode](ops[node.op]) if node.op >= 0 else None for node in tree.nodes]
-    chores = np.append(tree.stripped.chores, -1)[tree.op]
-    is_model, counts_for_group = (
-        (chores == Chore.MODEL).tolist(),
-        (tree.op >= 0) & ((chores != Chore.SETUP) | (mode != "device")),
-    )
+    is_model = (tree.chore == Chore.MODEL).tolist()
+    counts_for_group = (tree.op >= 0) & ((tree.chore != Chore.SETUP) | (mode != "device"))
     counted = tree.totals(counts_for_group)
     counts, in_model = Counter(filter(None, values)), Counter(compress(values, is_model))
     ranked = sorted(counts, key=lambda value: (-in_model[value], -counts[value]))

@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 
 _NEGLIGIBLE = 1e-17
 _BINS = 40
+MOST_RIDGES = 40
 
 
 def smoothed(values: Floats, weight: float) -> Floats:

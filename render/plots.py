@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _COLUMNS = 2000
-_RIDGES = 40
 
 
 def plot_scalars(ax: Axes, runs: Mapping[str, Scalars], smoothing: float) -> None:
@@ -38,7 +37,7 @@ def plot_scalars(ax: Axes, runs: Mapping[str, Scalars], smoothing: float) -> Non
 
 def plot_histograms(ax: Axes, series: Histograms) -> None:
     """A ridge for each step, the latest in front."""
-    shown = curves.spread(len(series), _RIDGES)
+    shown = curves.spread(len(series), curves.MOST_RIDGES)
     (edges, counts), steps = curves.ridges([series[index] for index in shown]), series.steps[shown]
     heights = counts / (counts.max(initial=0) or 1) * (np.ptp(steps) / 3 or 1)
     for index, (step, height) in enumerate(zip(steps, heights, strict=True)):

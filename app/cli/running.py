@@ -64,6 +64,7 @@ def run(
     from .. import running
     from ..executor.errors import NumericsError
     from ..layout.text import printable
+    from ..trials import load_to_run
 
     if steps is not None and train is None:
         raise click.UsageError("--steps needs --train")
@@ -78,7 +79,7 @@ def run(
         "nan" if allow_inf else check_numerics or draw_nan is not None,
         profiles.append if profile else None,
     )
-    feeds, graph = running.read_feeds(feed), fs.load(file, select=select)
+    feeds, graph = running.read_feeds(feed), load_to_run(file, select)
     fetch = fetch or running.outputs_of(graph, may_guess=any(watching))
     opening = partial(fs.executor.Session, config=SimpleNamespace(allow_soft_placement=soft_placement), device=device)
     try:

@@ -103,14 +103,19 @@ class Diff(Report):
         ]
         return [
             facts(title, rows),
-            Table("Added", [(name, self._new[name].type) for name in self.added], ("op", "type"), most=_LISTED),
-            Table("Removed", [(name, self._old[name].type) for name in self.removed], ("op", "type"), most=_LISTED),
+            Table("Added", _typed(self._new, self.added), ("op", "type"), most=_LISTED),
+            Table("Removed", _typed(self._old, self.removed), ("op", "type"), most=_LISTED),
             Table("Changed", changes, ("op", "what", "old", "new"), most=_LISTED),
             Table("Renamed", list(self.renamed.items()), ("old", "new"), most=5),
         ]
 
     def __repr__(self) -> str:
         return f"<Diff: {len(self.added):,} added, {len(self.removed):,} removed, {len(self.changed):,} changed>"
+
+
+def _typed(graph: Graph, names: list[str]) -> list[tuple[str, str]]:
+    """Constants come last. Files list them first, and they would fill a short table."""
+    return [(name, graph[name].type) for name in sorted(names, key=lambda name: graph[name].role is Role.CONSTANT)]
 
 
 def _links(graph: Graph) -> set[tuple[str, str]]:

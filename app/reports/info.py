@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..graph import FlowscopeWarning, Graph, GraphError, LimitError, OptionError, Role, Source, TensorSpec, inline
+from ..graph import FlowscopeWarning, GraphError, LimitError, OptionError, Role, TensorSpec, inline
 from ..graph.roles import BOUNDARY
 from ..graph.values import Dims, described
 from ..loading import load
@@ -19,14 +19,12 @@ from .report import Report, Table, counted, facts, plain, route, some
 
 if TYPE_CHECKING:
     from ..diagram import Diagram
-    from ..layout import Hierarchy
     from ..shapes import Shapes
 
 _LISTED_TYPES = 8
-_LISTED_SCOPES = 30
+LISTED_SCOPES = 30
 _MOST_ANALYSED = 100_000  # ops
-_COSTS = ("parameters", "flops", "activation_bytes")
-_STRIPPED = {Role.CONSTANT: "it is a constant", Role.LOG: "it only logs", Role.OPERATION: "nothing changes this weight"}
+COSTS = ("parameters", "flops", "activation_bytes")
 
 
 class Port(NamedTuple):
@@ -160,7 +158,7 @@ class Info(_Drawn):
             facts("Analysis", rows),
             *map(Table, ("Inputs", "Outputs"), ports),
             Table(
-                "Scopes", scopes, ("scope", "ops", "parameters", "FLOPs", "activations"), (1, 2, 3, 4), _LISTED_SCOPES
+                "Scopes", scopes, ("scope", "ops", "parameters", "FLOPs", "activations"), (1, 2, 3, 4), LISTED_SCOPES
             ),
             Table("Repeated blocks", repeats, ("times", "ops", "groups"), (0, 1), 6),
             Table("What drawing does", stages, ("stage", "did", "count", "because", "to"), (2,), 20),
@@ -176,7 +174,7 @@ def _amounts(costs: Costs) -> list[str]:
             unit(value) if value is not None else f"≥ {unit(known)}" if (known := costs.at_least[name]) else "unknown"
         )
 
-    return list(map(text, _COSTS))
+    return list(map(text, COSTS))
 
 
 def info(
@@ -206,99 +204,11 @@ def info(
         starting("analyse")
         try:
             if analyse is not False and (is_asked or len(loaded := inline(loaded)) <= _MOST_ANALYSED):
-                return _analysed(counts, loaded, shapes, batch, outputs)
+                from .survey import analysed
+
+                return analysed(counts, loaded, shapes, batch, outputs)
         except (GraphError, LimitError) as error:
             if is_asked:
                 raise
             warnings.warn(f"the graph was counted but not analysed: {error}", FlowscopeWarning, stacklevel=2)
         return Info(**counts)
-
-
-def _analysed(
-    counts: dict[str, Any], loaded: Graph, shapes: Shapes | None, batch: int | None, outputs: Iterable[str] | None
-) -> Info:
-    from ..graph.analysis.structure import Structure, inputs_of
-    from ..shapes import with_shapes
-    from .scopes import hierarchy_of, outline
-
-    graph = with_shapes(loaded, shapes, batch)
-    hierarchy = hierarchy_of(graph)
-    structure, scopes = Structure(graph, hierarchy.tree.stripped.chores), _scopes(hierarchy)
-    wanted = outputs if isinstance(outputs, Iterable | None) and not isinstance(outputs, str) else [outputs]
-    ends = structure.outputs if wanted is None else [_source(graph, name) for name in wanted]
-    path = structure.longest_path(ends)
-    tensors = {source: name for name, source in graph.tensors.items()}
-
-    def names(ops: Iterable[int]) -> tuple[str, ...]:
-        return tuple(graph.ops[op].name for op in ops)
-
-    def port(source: Source) -> Port:
-        name = tensors.get(source) or (f"{source.op}:{source.port}" if source.port else source.op)
-        return Port(name, graph.spec(source).dtype, graph.spec(source).shape)
-
-    found = Info(
-        **counts,
-        inputs=tuple(port(Source(name)) for name in names(inputs_of(graph))),
-        outputs=tuple(map(port, ends)),
-        **{name: getattr(scopes[""], name) for name in _COSTS},
-        scopes=scopes,
-        repeated=_repeated(hierarchy),
-        stages=_stages(hierarchy),
-        cycles=tuple(map(names, structure.cycles())),
-        dead=names(structure.dead(ends)),
-        longest_path=names(path),
-        bottlenecks=names(structure.bottlenecks(path)),
-    )
-    object.__setattr__(found, "_graph", graph)
-    object.__setattr__(found, "_outline", outline(hierarchy, _LISTED_SCOPES))
-    return found
-
-
-def _source(graph: Graph, name: str) -> Source:
-    op = graph.op_named(name)
-    if op is None:
-        raise OptionError(f"the graph has no tensor or op named {name!r}")
-    return graph.tensors.get(name) or Source(op, 0 if name == op else int(name.rpartition(":")[2]))
-
-
-def _scopes(hierarchy: Hierarchy) -> dict[str, Costs]:
-    from ..graph.analysis.costs import costs_of
-    from .scopes import sums
-
-    tree = hierarchy.tree
-    columns = costs_of(tree.stripped.graph, tree.stripped.chores)
-    known = sums(tree, [[value or 0 for value in column] for column in columns])
-    gaps = sums(tree, [[int(value is None) for value in column] for column in columns])
-    scopes = {}
-    for group in tree.groups:
-        name = tree.nodes[group].id
-        totals = list(zip(_COSTS, known[name], gaps[name], strict=True))
-        exact = (None if gap else total for _, total, gap in totals)
-        scopes[name] = Costs(int(tree.op_count[group]), *exact, {cost: total for cost, total, gap in totals if gap})  # type: ignore[call-arg, arg-type]
-    return scopes
-
-
-def _repeated(hierarchy: Hierarchy) -> tuple[Repeat, ...]:
-    """Those that cover the most ops come first."""
-    tree, twins = hierarchy.tree, defaultdict(list)
-    for name, template in hierarchy.templates.items():
-        twins[template].append(name)
-    found = (Repeat(tuple(names), int(tree.op_count[tree.find(names[0])])) for names in twins.values())
-    return tuple(sorted(found, key=lambda repeat: -repeat.ops * len(repeat.groups)))
-
-
-def _stages(hierarchy: Hierarchy) -> tuple[Action, ...]:
-    tree, done = hierarchy.tree, defaultdict(list)
-    for op in map(tree.stripped.graph.ops.__getitem__, tree.stripped.removed):
-        done["strip", "removed", _STRIPPED[op.role]].append(op.name)
-    for path in tree.aliases:
-        done["group", "dissolved", "the scope has one child"].append(path)
-    for node in map(tree.nodes.__getitem__, tree.groups):
-        if node.inferred:
-            done["infer", "grouped", "its ops' wiring or names make them a unit"].append(node.id)
-    for node in map(tree.nodes.__getitem__, tree.groups):
-        if node.kind == "series":
-            done["series", "folded", "its members are alike and numbered"].append(node.id)
-    for name, reason in hierarchy.auxiliary.items():
-        done["extract", "moved aside", reason.value].append(name)
-    return tuple(Action(*what, tuple(names)) for what, names in done.items())

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..diagram import SUFFIXES, Diagram, Subject, draw
 from ..graph import Op, OptionError, ReadError, TensorSpec
 from ..graph.analysis.structure import heaviest_path, network_of
+from ..graph.errors import cause
 from ..graph.files import whole_file
 from ..graph.measurements import Recording
 from ..graph.roles import is_variable
@@ -225,4 +226,4 @@ def read_profile(path: str | os.PathLike[str], *, tag: str | None = None, select
             graph, data = read_timed(Path(path), select, tag)
             return Profile(decode_recording(data, graph))
     except (OSError, ReadError) as error:
-        raise ReadError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise ReadError(f"{path}: {cause(error)}") from error

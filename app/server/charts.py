@@ -14,7 +14,6 @@ from ..graph.logs.runs import KINDS
 from ..render import curves, palette
 
 _COLUMNS = 400
-_RIDGES = 40
 _SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif", b"RIFF": "audio/wav"}
 
 
@@ -64,7 +63,7 @@ def scalars(logs: LogFolder, tag: str, run: str, smoothing: float, first: float,
 def histograms(logs: LogFolder, tag: str, run: str) -> dict[str, Any]:
     with logs.lock:
         series = _series(logs, "histograms", tag, run)
-        shown = curves.spread(len(series), _RIDGES)
+        shown = curves.spread(len(series), curves.MOST_RIDGES)
         steps, buckets = series.steps[shown], [series[index] for index in shown]
     edges, counts = curves.ridges(buckets)
     return {"steps": steps.tolist(), "edges": _finite(edges.tolist()), "counts": list(map(_finite, counts.tolist()))}

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from werkzeug.serving import BaseWSGIServer, make_server, select_address_family
 
 from ..graph import OptionError
+from ..graph.errors import cause
 from .library import Library
 from .routes import application
 
@@ -38,9 +39,7 @@ def listen(library: Library, host: str, port: int, allow_host: Collection[str], 
         if getattr(error, "errno", None) == errno.EADDRINUSE:
             advice = "perhaps by TensorBoard or another flowscope; stop that, or pass another --port, or 0 for any"
             raise OptionError(f"port {port} is in use, {advice}") from error
-        raise OptionError(
-            f"cannot listen on {host}, port {port}: {getattr(error, 'strerror', None) or error}"
-        ) from error
+        raise OptionError(f"cannot listen on {host}, port {port}: {cause(error)}") from error
     with listener:
         address, port = listener.getsockname()[:2]
         is_public = not ipaddress.ip_address(address).is_loopback

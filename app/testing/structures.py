@@ -8,7 +8,9 @@ from typing import Any
 
 from ..graph import Dialect, Graph, GraphError, Op, ReadError, Source, TensorSpec, inline
 from ..graph.analysis.attributes import attribute_texts
+from ..graph.errors import cause
 from ..graph.model import split_name
+from ..graph.stored import check_format
 
 FORMAT, VERSION = "flowscope-structure", 1
 
@@ -38,16 +40,13 @@ def read_structure(path: Path) -> Graph:
     try:
         return structure_from(path.read_bytes(), path.stem)
     except (OSError, ReadError) as error:
-        raise ReadError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        raise ReadError(f"{path}: {cause(error)}") from error
 
 
 def structure_from(text: str | bytes, name: str) -> Graph:
     try:
         data = json.loads(text)
-        if not isinstance(data, dict) or data.get("format") != FORMAT:
-            raise ReadError(f'not a structure file: its "format" is not "{FORMAT}"')
-        if data["version"] != VERSION:
-            raise ReadError(f"the structure has version {data['version']!r}, and this flowscope reads up to {VERSION}")
+        check_format(data, FORMAT, VERSION)
         results = tuple(Source(str(op), int(port)) for op, port in data["results"])
         return Graph(tuple(map(_op, data["ops"])), name, results=results)
     except (AttributeError, GraphError, LookupError, RecursionError, TypeError, ValueError) as error:

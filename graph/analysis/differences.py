@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from ..values import TensorSpec, described
 from .attributes import attribute_texts
 from .matching import Matching, Side
 
-_MOST_LISTED = 6  # inputs
+_LONGEST_LIST = 40  # characters
 
 
 class Change(NamedTuple):
@@ -37,7 +38,7 @@ class Differences(NamedTuple):
 
 
 def compare(old: Graph, new: Graph, weights: bool) -> Differences:
-    """Ops of one name are partners, and the rest are paired by structure.
+    """Ops of one name and scope are partners, and the rest are paired by structure.
 
     Where names are serial numbers, one more op shifts them all, and the same name then means another op. So a pairing
     by structure alone is tried too. It holds if it saves more than one difference for every two names that it breaks.
@@ -63,7 +64,8 @@ def compare(old: Graph, new: Graph, weights: bool) -> Differences:
         return Differences(added, removed, {name: found for name, found in changes.items() if found}, partners)
 
     namesakes = [(at, new.index[op.name]) for at, op in enumerate(old.ops) if op.name in new]
-    by_name = under([pair for pair in namesakes if not _is_renumbered_constant(sides, *pair)])
+    known = [pair for pair in namesakes if not _are_strangers(sides, *pair)]
+    by_name = under([*known, *_renumbered_in_place(old, new, known)])
     if len(by_name.changes) < 2:
         return by_name
     by_structure = under([pair for pair in namesakes if _is_interface(sides[0], pair[0])])
@@ -72,15 +74,28 @@ def compare(old: Graph, new: Graph, weights: bool) -> Differences:
     return by_structure if by_structure.size + (broken + 1) / 2 < by_name.size else by_name
 
 
-def _is_renumbered_constant(sides: Sequence[Side], one: int, other: int) -> bool:
-    """Exporters number weights apart from ops. Two of one number that no op of one name reads are strangers."""
+def _are_strangers(sides: Sequence[Side], one: int, other: int) -> bool:
+    """Whether two namesakes only share a number: ops in different scopes, or weights that no op of one name reads."""
     op = sides[0].graph.ops[one]
-    if op.role is not Role.CONSTANT or not op.name.rpartition("_")[2].isdecimal():
+    if not op.name.rpartition("_")[2].isdecimal():
         return False
+    if op.role is not Role.CONSTANT:
+        return op.segments[:-1] != sides[1].graph.ops[other].segments[:-1]
     was, now = (
         {side.graph.ops[to].name for to, _ in side.links[1][at]} for side, at in zip(sides, (one, other), strict=True)
     )
     return bool(was and now and was.isdisjoint(now))
+
+
+def _renumbered_in_place(old: Graph, new: Graph, known: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """PyTorch numbers ops across modules. Among the unpaired, the only `linear` of a module is still that one."""
+    found: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+    for side, graph in enumerate((old, new)):
+        paired = {pair[side] for pair in known}
+        for at, op in enumerate(graph.ops):
+            if at not in paired and op.path[1:] and "/" not in op.name:
+                found[op.type, op.path[:-1]][side].append(at)
+    return [(ours[0], theirs[0]) for ours, theirs in found.values() if len(ours) == len(theirs) == 1]
 
 
 def _is_interface(side: Side, at: int) -> bool:
@@ -140,19 +155,20 @@ def _reads(op: Op, partners: Mapping[str, str] | None) -> tuple[list[Hashable], 
 
 
 def _listed_inputs(old: Op, new: Op, partners: Mapping[str, str]) -> list[str]:
-    """Of many inputs, only those that the other version lacks."""
+    """A long list has only the inputs that the other version lacks, unless it is their order that differs."""
     texts = [[*map(_source, op.inputs), *(f"^{name}" for name in op.controls)] for op in (old, new)]
-    if max(map(len, texts)) <= _MOST_LISTED:
-        return [", ".join(listed) for listed in texts]
+    whole = [", ".join(listed) for listed in texts]
     names = [[*(source and source.op for source in op.inputs), *op.controls] for op in (old, new)]
     names[0] = [partners.get(name or "") for name in names[0]]
     shared = set(names[0]) & set(names[1])
+    if max(map(len, whole)) <= _LONGEST_LIST or not shared or shared == {*names[0], *names[1]}:
+        return whole
     pairs = (zip(texts[side], names[side], strict=True) for side in (0, 1))
-    return [", ".join(["…", *(text for text, name in pair if name not in shared)]) for pair in pairs]
+    return [", ".join([*(text for text, name in pair if name not in shared), "…"]) for pair in pairs]
 
 
 def _source(source: Source | None) -> str:
-    return "none" if source is None else f"{source.op}:{source.port}" if source.port else source.op
+    return "none" if source is None else source.text
 
 
 def _agree(old: TensorSpec, new: TensorSpec) -> bool:

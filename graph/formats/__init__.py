@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ..errors import GraphError, LimitError, OptionError, ReadError
+from ..errors import GraphError, LimitError, OptionError, ReadError, cause
 from ..model import Graph
 
 
@@ -20,7 +20,7 @@ def read(path: str | os.PathLike[str], select: str | None = None) -> Graph:
         if select is not None and not graph.choices:
             raise OptionError(f"cannot select {select!r}, since there is only one graph")
     except OSError as error:
-        raise ReadError(f"{error.filename or path}: {error.strerror or error}") from error
+        raise ReadError(f"{error.filename or path}: {cause(error)}") from error
     except (GraphError, LimitError, OptionError, ReadError) as error:
         raise type(error)(f"{path}: {error}") from error
     return graph

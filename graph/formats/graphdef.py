@@ -121,4 +121,4 @@ def _encode_nodes(ops: Iterable[Op], nodes: Any) -> None:
 def _format_source(source: Source) -> str:
     if source.argument:
         return f"{source.op}:{source.argument}:{source.port}"
-    return f"{source.op}:{source.port}" if source.port else source.op
+    return source.text

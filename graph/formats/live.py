@@ -8,15 +8,25 @@ from typing import Any
 
 from ..errors import OptionError, ReadError
 from ..model import Graph
-from ..roles import WEIGHT_COUNT
+from ..roles import KERAS, TORCH, WEIGHT_COUNT, Dialect
+
+
+def _classes(source: Any) -> set[tuple[str, str]]:
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+
+
+def model_dialect(source: Any) -> Dialect | None:
+    """Whether this is a Keras or a PyTorch model. One of Keras on the PyTorch backend is also a Module."""
+    classes = _classes(source)
+    if not classes.isdisjoint({("keras", "Model"), ("tf_keras", "Model")}):
+        return KERAS
+    return None if classes.isdisjoint({("torch", "Module"), ("torch", "ExportedProgram")}) else TORCH
 
 
 def from_object(source: Any, example_inputs: Any = None) -> Graph:
-    classes = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(source).__mro__}
+    classes = _classes(source)
     names, message = {name for _, name in classes}, getattr(getattr(source, "DESCRIPTOR", None), "name", None)
-    # A Keras model on the PyTorch backend is also a Module.
-    is_keras = not classes.isdisjoint({("keras", "Model"), ("tf_keras", "Model")})
-    if not is_keras and not classes.isdisjoint({("torch", "Module"), ("torch", "ExportedProgram")}):
+    if model_dialect(source) == TORCH:
         from .torch_fx import from_torch
 
         return from_torch(source, example_inputs)
@@ -28,7 +38,7 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
     if ("flowscope", "Session") in classes:
         placed: Graph = source._placed()
         return placed
-    if is_keras:
+    if model_dialect(source) == KERAS:
         from .archives import read_json
 
         try:
@@ -41,6 +51,8 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
         from .generic import from_igraph, from_networkx
 
         return from_networkx(source, str(source.name)) if ("networkx", "Graph") in classes else from_igraph(source)
+    if ("torch", "ONNXProgram") in classes:
+        source, message = source.model_proto, "ModelProto"
     if message == "ModelProto":
         from .onnx_model import decode_model
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from ..errors import FlowscopeError, ReadError
+from ..errors import FlowscopeError, ReadError, cause
 from ..formats.events import TIMINGS, Logged, event_files, graphs_in, plugin_of
 from ..formats.records import records_from, starts_with_record
 from ..formats.tf_protos import Event
@@ -128,9 +128,9 @@ class LogFolder:
                 try:
                     self._read(run, path)
                 except (DecodeError, OSError, ReadError) as error:
-                    cause = "its records are not TensorBoard events" if isinstance(error, DecodeError) else error
+                    why = "its records are not TensorBoard events" if isinstance(error, DecodeError) else cause(error)
                     with self.lock:
-                        run._problems[path] = f"{path.name}: {getattr(error, 'strerror', None) or cause}"
+                        run._problems[path] = f"{path.name}: {why}"
 
     def _read(self, run: Run, path: Path) -> None:
         if not path.resolve().is_relative_to(self.path):

@@ -88,7 +88,7 @@ class _Extractor:
         if both := self.kept & self.moved.keys():
             raise OptionError(f"{tree.nodes[min(both)].id!r} cannot be both moved aside and kept")
         self.dense: set[tuple[int, int]] = set()
-        self.chore = np.append(tree.stripped.chores, -1)[tree.op]
+        self.chore = tree.chore
         self.counts = np.column_stack([tree.totals(self.chore == chore) for chore in Chore])
         self.has_chores = as_ints(self.counts[:, Chore.SUPPORT :].sum(axis=1))
         self.machinery: set[int] = set()  # groups that are machinery or lie in it; roles tell nothing apart there

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+
+from flowscope.graph.analysis.parts import connected_parts, finishing_order
 
 from ..hierarchy import Reason
 
@@ -33,7 +35,8 @@ class Siblings:
         """The heaviest path. A link that closes a cycle is not followed."""
         best: dict[int, float] = {}
         previous: dict[int, int | None] = {}
-        for node in self._upstream_first():
+        ends_first = sorted(self.after, key=lambda node: bool(self.after[node]))
+        for node in finishing_order(ends_first, self.before.__getitem__):
             reached = [other for other in self.before[node] if other in best]
             previous[node] = prior = max(reached, key=best.__getitem__, default=None)
             best[node] = weight[node] + (0.0 if prior is None else best[prior])
@@ -44,30 +47,11 @@ class Siblings:
             step = previous[step]
         return path
 
-    def _upstream_first(self) -> Iterator[int]:
-        seen = set()
-        for root in sorted(self.after, key=lambda node: bool(self.after[node])):
-            stack = [] if root in seen else [(root, iter(self.before[root]))]
-            seen.add(root)
-            while stack:
-                other = next((other for other in stack[-1][1] if other not in seen), None)
-                if other is None:
-                    yield stack.pop()[0]
-                else:
-                    seen.add(other)
-                    stack.append((other, iter(self.before[other])))
-
-    def parts_without(self, removed: Iterable[int]) -> dict[int, int]:
-        """Map each remaining node to one node of its connected part."""
-        part = dict.fromkeys(removed, -1)
-        for root in self.after:
-            frontier = [] if root in part else [root]
-            while frontier:
-                node = frontier.pop()
-                if node not in part:
-                    part[node] = root
-                    frontier += self.after[node] + self.before[node]
-        return {node: root for node, root in part.items() if root >= 0}
+    def parts_without(self, removed: Container[int]) -> dict[int, int]:
+        """Number each remaining node's connected part."""
+        places = {node: at for at, node in enumerate(node for node in self.after if node not in removed)}
+        links = ((at, places[other]) for node, at in places.items() for other in self.after[node] if other in places)
+        return dict(zip(places, connected_parts(len(places), links), strict=True))
 
 
 def spare_hubs(siblings: Siblings, hubs: Mapping[int, Reason], weight: Mapping[int, float]) -> dict[int, Reason]:

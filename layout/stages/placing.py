@@ -78,13 +78,14 @@ class Placer:
 
     def _engine(self, previous: Placer | None) -> Engine:
         engine, flow, seed = self.options.engine, self.options.flow, int(self.options.seed)
-        if engine == "force" and previous is None:
-            return ForceEngine(self.hierarchy, self.tensors, flow, seed, {})
-        if previous is None:
-            return DotEngine(self.tensors, flow) if engine == "dot" else FreeEngine(seed, self.options.device == "gpu")
-        if engine != "force" or not isinstance(previous.engine, ForceEngine):
-            raise OptionError("only the force engine can keep a previous diagram's order, and only one of its own")
-        return ForceEngine(self.hierarchy, self.tensors, flow, seed, previous.engine.remember())
+        memory = {}
+        if previous is not None:
+            if engine != "force" or not isinstance(previous.engine, ForceEngine):
+                raise OptionError("only the force engine can keep a previous diagram's order, and only one of its own")
+            memory = previous.engine.remember()
+        if engine == "force":
+            return ForceEngine(self.hierarchy, self.tensors, flow, seed, memory)
+        return DotEngine(self.tensors, flow) if engine == "dot" else FreeEngine(seed, self.options.device == "gpu")
 
     @cached_property
     def stripped(self) -> tuple[str, ...]:

@@ -143,7 +143,7 @@ def test_run_finds_the_outputs(run, name):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("--fetch loss", "must feed a value for 'x'"),
+        ("--fetch loss", "must feed a value for 'x'; use --feed, or --random"),
         ("--fetch absent", "no tensor or op named 'absent'"),
         ("", "with --fetch"),
         ("--feed x", "NAME=FILE.npy"),

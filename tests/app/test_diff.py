@@ -184,3 +184,25 @@ def test_weights_that_are_numbered_apart_follow_their_readers():
         return parse("; ".join(["x Placeholder", *layers]))
 
     assert lists(fs.diff(model(10, 3), model(11, 4))) == (["w_14", "layer3"], [], [])
+
+
+def test_a_serial_number_in_another_module_is_another_op():
+    def model(*modules):
+        ops = parse(
+            "; ".join(["linear_0 Placeholder", *(f"linear_{n + 1} Dense linear_{n}" for n in range(len(modules)))])
+        )
+        paths = [("linear_0",), *((module, f"linear_{n + 1}") for n, module in enumerate(modules))]
+        fields = [{"path": path, "attrs": {"of": path[0]}} for path in paths]
+        return replace(ops, ops=tuple(op._replace(**own) for op, own in zip(ops.ops, fields, strict=True)))
+
+    found = fs.diff(model("first", "second", "head"), model("first", "head"))
+    assert (lists(found), found.renamed) == (([], ["linear_2"], ["linear_2"]), {"linear_3": "linear_2"})
+
+
+def test_a_long_list_of_inputs_shows_just_what_differs():
+    weight = "encoder.layer.0.output.dense.weight"
+    old = parse(f"{weight} Const; gelu Gelu; relu Relu; linear_5 Gemm gelu {weight} {weight}")
+    reads = old["linear_5"].inputs
+    changed = with_op(old, "linear_5", inputs=(Source("relu"), *reads[1:]))
+    assert fs.diff(old, changed).changes == {"linear_5": [("inputs", "gelu, …", "relu, …")]}
+    assert fs.diff(old, with_op(old, "linear_5", inputs=reads[::-1])).changes["linear_5"][0].new.endswith(", gelu")

@@ -100,7 +100,7 @@ def test_made_up_inputs_follow_the_fed_ones(graph):
 
 def test_a_guessed_dimension_is_told(graph):
     y = -tf.placeholder(tf.float32, [None, None], name="x")
-    with pytest.warns(fs.FlowscopeWarning, match=r"'x' has shape \[1, \?\] and was made \[1, 1\]"):
+    with pytest.warns(fs.FlowscopeWarning, match=r"dimensions of 'x' \[1, \?\] were made 1"):
         fs.profile(graph, None, y, random=True, runs=1)
     assert fs.profile(graph, None, y, random=True, shapes={"x": (2, 5)}, runs=1).values.shape == (2, 5)
 

@@ -59,7 +59,7 @@ def test_a_view_outlives_a_change_of_the_model():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": "flowscope-scene"}, "not a saved view"), ({"version": 2}, "version 2"),
+    [({"format": "flowscope-scene"}, "not a view file"), ({"version": 2}, "version 2"),
      ({"aside": "a"}, "list of strings"), ({"color": []}, "unknown color"), ({"seed": "1"}, "whole number"),
      ({"selection": 1}, "string or null")],
 )  # fmt: skip

@@ -84,3 +84,21 @@ def test_arguments_that_do_not_apply_are_refused(cifar):
         fs.load(FIXTURES / "bert.onnx", example_inputs=(1,))
     with pytest.raises(OptionError, match="select"):
         fs.load(cifar, select="train")
+
+
+def test_the_checks_that_pytorch_adds_to_a_cast_become_icons(torch):
+    class Cast(torch.nn.Module):
+        def forward(self, x):
+            return x.to(torch.float64)
+
+    scene = fs.draw(Cast(), example_inputs=torch.ones(2)).scene
+    assert ([node.id for node in scene.nodes], [icon.kind for icon in scene.icons]) == (["x", "to", "output"], ["log"])
+
+
+def test_a_module_is_profiled_by_way_of_onnx(torch):
+    pytest.importorskip("onnxscript", reason="needs onnxscript; install the `oracles` extra")
+    module, inputs = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.Tanh()).eval(), torch.ones(1, 2)
+    with pytest.raises(fs.FlowscopeError, match=r"torch\.onnx\.export"):
+        fs.profile(module, random=True)
+    run = fs.profile(torch.onnx.export(module, (inputs,), input_names=["x"], verbose=False), {"x": inputs})
+    assert run.values[0] == pytest.approx(module(inputs).detach().numpy(), abs=1e-6)

@@ -164,3 +164,17 @@ def test_users_regroup(regroup):
 def test_a_bad_regrouping_is_our_error(regroup):
     with pytest.raises(OptionError, match="regroup"):
         fs.draw(parse("n Op; m Op n"), regroup=regroup)
+
+
+def test_blocks_that_the_author_numbered_stay_out_of_the_stem_and_the_head():
+    lines, last = ["x Placeholder"], "x"
+    for block in ("stem", "block1a", "block1b", "block2a", "block2b", "block3a", "top"):
+        entry = last
+        for step, op_type in enumerate(["Conv2D", "FusedBatchNorm", "Relu"] * 2):
+            lines.append(f"{block}_{'abcdef'[step]} {op_type} {last}")
+            last = f"{block}_{'abcdef'[step]}"
+        if block.startswith("block"):
+            join = f"Add {last} {entry}" if block.endswith("b") else f"Mul {last} {block}_c"
+            lines.append(f"{(last := f'{block}_join')} {join}")
+    labels = [node.label for node in upwards(fs.draw(parse("; ".join(lines))).scene)]
+    assert labels[:6] == ["stem", "block1a", "block1b", "block2a", "block2b", "block3a"]

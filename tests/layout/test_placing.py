@@ -114,3 +114,20 @@ def test_the_smallest_graphs(text, engine):
     scene = fs.draw(parse(text), depth="all", engine=engine).scene
     assert_nothing_lost(parse(text), scene)
     assert_nothing_overlaps(scene)
+
+
+@pytest.mark.parametrize(
+    ("shape", "label"),
+    [
+        (("batch_size", "sequence_length", 384), "batch×sequence×384"),
+        (("row_size", "row_length"), "row_size×row_length"),
+    ],
+)
+def test_a_named_dimension_loses_its_filler_unless_that_tells_it_apart(shape, label):
+    graph = Graph((op("x", shape=shape), op("y", "Neg", "x")))
+    assert fs.draw(graph).scene.edges[0].label == label
+
+
+def test_an_op_shows_its_type_unless_its_name_does():
+    nodes = fs.draw(parse("layer_norm_2 layer_norm; max_pool MaxPool layer_norm_2; y Relu max_pool")).scene.nodes
+    assert [node.detail for node in nodes] == ["", "", "Relu"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import heapq
 from collections.abc import Sequence
 
+from flowscope.graph.analysis.parts import finishing_order
+
 from .problem import Link, Problem
 
 
@@ -43,18 +45,7 @@ def _ranks(count: int, links: list[Link], earlier: Sequence[int]) -> list[int]:
 
 def _strong_parts(after: list[list[int]], before: list[list[int]]) -> list[int]:
     """Kosaraju's algorithm. The parts are numbered upstream first."""
-    finished, seen = [], [False] * len(after)
-    for root in reversed(range(len(after))):
-        stack = [] if seen[root] else [(root, iter(after[root]))]
-        seen[root] = True
-        while stack:
-            for other in stack[-1][1]:
-                if not seen[other]:
-                    seen[other] = True
-                    stack.append((other, iter(after[other])))
-                    break
-            else:
-                finished.append(stack.pop()[0])
+    finished = list(finishing_order(reversed(range(len(after))), after.__getitem__))
     part = [-1] * len(after)
     for number, root in enumerate(reversed(finished)):
         frontier = [root]

@@ -33,7 +33,7 @@ class Levels:
     def __init__(self, tree: Tree, max_loose: int, max_scopes: int) -> None:
         self.tree, self.max_loose, self.max_scopes = tree, max_loose, max_scopes
         self.ops = tree.stripped.graph.ops
-        self.chore = np.append(tree.stripped.chores, -1)[tree.op]
+        self.chore = tree.chore
         self.model_ops = as_ints(tree.totals(self.chore == Chore.MODEL))
         self.runs = Runs(tree, _LONG_SERIES, as_ints(tree.op_count).__getitem__)
 

@@ -8,6 +8,8 @@ from enum import Enum, auto
 from functools import cached_property
 from itertools import accumulate, groupby
 
+from flowscope.graph.analysis.parts import finishing_order
+
 MIN_REPEATS = 4  # this many like groups in a row will fold into a series
 
 
@@ -126,16 +128,6 @@ class Flow:
 
 def _renumbered(reads: Sequence[Sequence[int]], roots: Iterable[int]) -> tuple[list[int], list[list[int]]]:
     """Return a depth-first order with producers first, and `reads` by positions in that order."""
-    order, position = list[int](), [-1] * len(reads)
-    for root in roots:
-        stack = [(root, iter(reads[root]))] if position[root] < 0 else []
-        while stack:
-            at, others = stack[-1]
-            position[at] = len(reads)
-            other = next((other for other in others if position[other] < 0), None)
-            if other is None:
-                position[stack.pop()[0]] = len(order)
-                order.append(at)
-            else:
-                stack.append((other, iter(reads[other])))
+    order = list(finishing_order(roots, reads.__getitem__))
+    position = {at: place for place, at in enumerate(order)}
     return order, [[position[other] for other in reads[at] if position[other] < position[at]] for at in order]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -89,11 +90,20 @@ def _stages(flow: Flow) -> Iterator[Part]:
     yield from (gather(run, STAGE) for run in stages if len(stages) > 1)
 
 
+def _family(part: Part) -> str:
+    """A named group's name up to its first number. A plain chain has none, so `conv1` can still be a stem."""
+    numbered = re.match(r"(\D+)\d", part.name) if any(leaf.merges for leaf in part.leaves()) else None
+    return numbered[1] if numbered else ""
+
+
 def name_ends(flow: Flow) -> Flow:
     """Where a whole model has stages or layers, what comes before them is its stem and what follows is its head."""
     core = [at for at, part in enumerate(flow.parts) if part.children and part.kind in (*BLOCKS, LAYER, STAGE)]
     if len(core) < 2 or not any(part.hold is Hold.END for part in flow.parts[: core[0]]):
         return flow
+    # What the author numbered along with the core belongs to it, as `block1a` does beside `block2b`.
+    families = {_family(flow.parts[at]) for at in core} - {""}
+    core = sorted({*core, *(at for at, part in enumerate(flow.parts) if _family(part) in families)})
     stem = [part for part in flow.parts[: core[0]] if part.hold is not Hold.END]
     head = [
         part
