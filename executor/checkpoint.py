@@ -72,10 +72,8 @@ def check(prefix: str, wanted: Mapping[str, Spec]) -> None:
             if entry is None:
                 raise NotFoundError(f"the checkpoint {prefix} has no variable {name!r}")
             if entry["dtype"] != dtype_name(spec.dtype) or not fits(tuple(entry["shape"]), spec.shape):
-                stored, needed = (
-                    f"{entry['dtype']} {shown(entry['shape'])}",
-                    f"{dtype_name(spec.dtype)} {shown(spec.shape)}",
-                )
+                stored = f"{entry['dtype']} {shown(entry['shape'])}"
+                needed = f"{dtype_name(spec.dtype)} {shown(spec.shape)}"
                 raise InvalidArgumentError(
                     f"{name!r} is {stored} in the checkpoint {prefix}, but {needed} in the graph"
                 )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import builtins
 from typing import Any
 
 import ml_dtypes
@@ -69,7 +68,7 @@ class DType:
     def _limits(self) -> Any:
         return np.iinfo(self.numpy) if self.is_integer else ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
 
-    def __eq__(self, other: object) -> builtins.bool:
+    def __eq__(self, other: object) -> bool:
         try:
             return self.name == as_dtype(other).name
         except DTypeError:

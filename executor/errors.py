@@ -36,7 +36,7 @@ class NoGradientError(FlowscopeError, LookupError):
 
 
 class SessionError(FlowscopeError, RuntimeError):
-    """The session is closed."""
+    """The session is closed, or cannot be opened without a missing package."""
 
 
 class OpError(FlowscopeError):

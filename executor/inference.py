@@ -17,12 +17,11 @@ from .cells import Cell
 from .dtypes import dtype_name, numpy_dtype
 from .ops.calls import Calling
 from .ops.variables import Variable
-from .running.planner import Planning, Site, State
+from .running.planner import Planning, Site
 from .running.pruning import is_back_edge, needs_feed, rule_class
-from .specs import ABSENT, Shape, Spec, either, fits
+from .running.state import State
+from .specs import ABSENT, LONGEST_SHAPE, Shape, Spec, either, fits
 from .table import Rule, deduce
-
-_LARGEST_VALUE = 64  # elements of a constant that may tell a shape
 
 
 def inferred_ops(graph: Graph, order: Iterable[int]) -> list[Op]:
@@ -78,7 +77,7 @@ class _Inference:
         if (held := captured_variable(op)).dtype:
             return [replace(_joined(held, Spec()), cell=Cell(op.name))]
         kind = rule_class(op, {})
-        is_large = op.role is Role.CONSTANT and op.output(0).size > _LARGEST_VALUE
+        is_large = op.role is Role.CONSTANT and op.output(0).size > LONGEST_SHAPE
         if kind is None or issubclass(kind, Calling) or is_large or needs_feed(op):
             return []
         rule = self.rules[op.name] = kind(op)
@@ -96,7 +95,7 @@ def _invariants(op: Op) -> list[Shape]:
 
 def _with_value(rule: Rule, specs: list[Spec], outputs: list[Spec]) -> list[Spec]:
     """Exported models reach some shapes by way of floats and comparisons."""
-    is_small = all(spec.size is not None and spec.size <= _LARGEST_VALUE for spec in (*specs, *outputs))
+    is_small = all(spec.size is not None and spec.size <= LONGEST_SHAPE for spec in (*specs, *outputs))
     if rule.effect or rule.gives or not specs or not is_small or any(spec.value is None for spec in specs):
         return outputs
     with suppress(Exception), np.errstate(all="ignore"):
@@ -117,8 +116,9 @@ def _joined(stated: TensorSpec, found: Spec) -> Spec:
 
 
 def _told(stated: TensorSpec, spec: Spec) -> TensorSpec:
+    dtype = stated.dtype or (None if spec.dtype is None else dtype_name(spec.dtype))
     if stated.dtype == "resource" or spec.shape is None:
-        return TensorSpec(stated.dtype or (None if spec.dtype is None else dtype_name(spec.dtype)), stated.shape)
+        return TensorSpec(dtype, stated.shape)
     names = stated.shape if stated.shape and len(stated.shape) == len(spec.shape) else spec.shape
     shape = tuple(name if dim is None else int(dim) for name, dim in zip(names, spec.shape, strict=True))
-    return TensorSpec(stated.dtype or (None if spec.dtype is None else dtype_name(spec.dtype)), shape)
+    return TensorSpec(dtype, shape)

@@ -18,7 +18,8 @@ Dims = tuple[int | None, ...]
 Shape = Dims | None
 
 BOOL, INT32, INT64, FLOAT32 = (np.dtype(name) for name in ("bool", "int32", "int64", "float32"))
-_LONGEST_SHAPE = 64
+LONGEST_SHAPE = 64
+"""Integer tensors of up to this many elements may be shapes, so their values are worked out early."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,7 +67,7 @@ class Spec:
         known = self.partial if self.value is None else self.value
         if known is not None:
             return tuple(known.ravel().tolist())
-        return None if self.size is None or self.size > _LONGEST_SHAPE else (None,) * self.size
+        return None if self.size is None or self.size > LONGEST_SHAPE else (None,) * self.size
 
     def shaped(self, shape: Iterable[int | None] | None) -> Spec:
         """A tensor of the same dtype and another shape."""

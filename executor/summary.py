@@ -82,11 +82,8 @@ class FileWriter:
     ) -> None:
         self._logdir = Path(logdir)
         name = f"events.out.tfevents.{int(time.time())}.{socket.gethostname()}.{os.getpid()}.{next(_writers):06}"
-        self._path, self._lock, self._is_closed = (
-            self._logdir.absolute() / (name + filename_suffix),
-            threading.Lock(),
-            False,
-        )
+        self._path = self._logdir.absolute() / (name + filename_suffix)
+        self._lock, self._is_closed = threading.Lock(), False
         graph = graph_def if graph is None else graph
         proto = None if graph is None else graph_def_of(graph)
         make_folder(self._logdir)

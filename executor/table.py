@@ -16,7 +16,7 @@ from flowscope import graph as model
 from .cells import Cell, Use
 from .dtypes import numpy_dtype
 from .errors import NoGradientError
-from .specs import ABSENT, Spec
+from .specs import ABSENT, LONGEST_SHAPE, Spec
 
 if TYPE_CHECKING:
     from .running.planner import Site
@@ -41,8 +41,6 @@ class Marker(Enum):
 
 DEAD: Any = Marker.DEAD
 """The value of a tensor on a branch that was not taken."""
-
-_SMALL = 64  # elements. Integer tensors up to this size may be shapes, so their values are worked out early.
 
 
 class Effect(IntEnum):
@@ -177,7 +175,7 @@ def deduce(rule: Rule, specs: Sequence[Spec]) -> list[Spec]:
     outputs: list[Spec] = list(inferred) if rule.gives else [inferred]
     if rule.effect or rule.survives or not specs or not outputs or not all(map(_may_be_shape, outputs)):
         return outputs
-    if all(spec is ABSENT or (spec.value is not None and spec.value.size <= _SMALL) for spec in specs):
+    if all(spec is ABSENT or (spec.value is not None and spec.value.size <= LONGEST_SHAPE) for spec in specs):
         operands = [spec.value for spec in specs]
     elif rule.moves and any(spec.entries and any(spec.entries) for spec in specs[rule.moves]):
         operands = [spec.value for spec in specs]
@@ -196,10 +194,12 @@ def deduce(rule: Rule, specs: Sequence[Spec]) -> list[Spec]:
 
 
 def _may_be_shape(spec: Spec) -> bool:
-    return spec.value is None and spec.dtype is not None and spec.dtype.kind == "i" and (spec.size or 0) <= _SMALL
+    return (
+        spec.value is None and spec.dtype is not None and spec.dtype.kind == "i" and (spec.size or 0) <= LONGEST_SHAPE
+    )
 
 
 def _as_objects(spec: Spec) -> Array:
-    if spec.size is None or spec.size > _SMALL:
+    if spec.size is None or spec.size > LONGEST_SHAPE:
         return None
     return np.array(spec.entries, dtype=object).reshape([dim or 0 for dim in spec.shape or ()])

@@ -156,10 +156,8 @@ def random_uniform(
     if dtype.is_integer and maxval is None:
         raise BuildError("random integers need a maxval")
     with name_scope(name, "random_uniform", [shape, minval, maxval]) as scope:
-        low, high = (
-            convert_to_tensor(minval, dtype, "min"),
-            convert_to_tensor(1 if maxval is None else maxval, dtype, "max"),
-        )
+        low = convert_to_tensor(minval, dtype, "min")
+        high = convert_to_tensor(1 if maxval is None else maxval, dtype, "max")
         if dtype.is_integer:
             return _random("RandomUniformInt", _sizes(shape), low, high, seed=seed, name=scope)
         numbers = _random("RandomUniform", _sizes(shape), seed=seed, dtype=dtype)

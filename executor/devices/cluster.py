@@ -48,12 +48,11 @@ class Cluster:
         self._loss: str | None = None
         self.generators: dict[int, int] = {}  # the task that has each random op's state
         self.abandoned: list[tuple[Spread, int, list[Any]]] = []  # runs that were interrupted, and may still be writing
-        self.client, self.workers = _connected(target), list[str]()
-        own = self.client is not target
-        self.close = weakref.finalize(self, _leave, self.client, self.session, own)
+        self.client = _connected(target)
+        self.close = weakref.finalize(self, _leave, self.client, self.session, self.client is not target)
         self.close.atexit = False
         names = {address: found["name"] for address, found in self.client.scheduler_info(-1)["workers"].items()}
-        self.workers += sorted(names, key=lambda address: _natural(str(names[address])))
+        self.workers: list[str] = sorted(names, key=lambda address: _natural(str(names[address])))
         if not self.workers:
             raise UnavailableError("the cluster has no workers; wait for them with client.wait_for_workers(n)")
         self.gather([self.submit(task, worker.begin) for task in range(len(self.workers))])
@@ -115,11 +114,10 @@ class Cluster:
     def _check_workers(self, paused: Counter[str]) -> None:
         """`paused` counts the looks in a row that found each worker so."""
         try:
-            living = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=_CONNECTING)[
-                "workers"
-            ]
+            identity = self.client.sync(self.client.scheduler.identity, n_workers=-1, callback_timeout=_CONNECTING)
         except (AttributeError, OSError, RuntimeError) as error:  # a closed client has no scheduler, nor a loop
             raise self._lose("the scheduler is gone") from error
+        living = identity["workers"]
         for task, address in enumerate(self.workers):
             if address not in living:
                 raise self._lose(f"the worker of task {task}, at {address}, is gone")

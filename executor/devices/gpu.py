@@ -17,11 +17,9 @@ from ..ops.calls import Calling
 from ..ops.flow import Switch
 from ..ops.identities import Identity
 from ..running.steps import UNKNOWN, Step, Value
-from ..specs import Spec
+from ..specs import LONGEST_SHAPE, Spec
 from ..table import ArrayModule, Rule
 from .operands import Kind, fits_gpu, kind_of, read_as_numbers
-
-_SMALL = 64  # elements of integers that may be a shape
 
 
 def require(asker: str) -> None:
@@ -143,4 +141,4 @@ class Placer:
 def _is_slight(value: Value) -> bool:
     """A shape, a count or a single number. A kernel would take longer to start than the host takes to compute it."""
     size, dtype = value.spec.size, value.spec.dtype
-    return size == 1 or (dtype is not None and dtype.kind in "bi" and (size or 0) <= _SMALL)
+    return size == 1 or (dtype is not None and dtype.kind in "bi" and (size or 0) <= LONGEST_SHAPE)

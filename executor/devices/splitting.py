@@ -19,7 +19,7 @@ from ..ops import checkpoints
 from ..ops.random import Random
 from ..ops.variables import Read
 from ..running.program import Program
-from ..running.steps import UNKNOWN, Step, Value
+from ..running.steps import UNKNOWN, Step, Value, waits_among
 from ..table import Effect, Rule
 from .operands import Kind, kind_of
 
@@ -64,7 +64,7 @@ def split(
             steps.append(Step(read, [value], [], 0, [results[at]], is_guarded=bool(value.conditions)))
     makers = {value: at for at, step in enumerate(steps) for value in step.outputs}
     tasks = _tasks(steps, makers, task_of, generators)
-    waits = _waits(steps, makers, tasks)
+    waits = _waits(steps, tasks)
     groups = _groups(waits, tasks)
     part_of = {at: number for number, group in enumerate(groups) for at in group}
     numbers = {value: number for number, value in enumerate((*program.parameters, *makers))}
@@ -75,8 +75,8 @@ def split(
     for group, needs in zip(groups, taken, strict=True):
         own, task = [steps[at] for at in group], tasks[group[0]]
         gives = [value for step in own for value in step.outputs if value in wanted and value.fixed is UNKNOWN]
-        listed = ([numbers[value] for value in values] for values in (needs, gives))
-        part = Part(task, Program(own, list(needs), gives, is_ordered=True), next(listed), next(listed))
+        piece = Program(own, list(needs), gives, is_ordered=True)
+        part = Part(task, piece, [numbers[value] for value in needs], [numbers[value] for value in gives])
         part.fed = [numbers[value] for value in needs if value not in makers]
         part.after = {part_of[earlier] for at in group for earlier in waits[at] if tasks[earlier] != task}
         for earlier in part.after:
@@ -139,12 +139,12 @@ def _rules(step: Step) -> Iterable[Rule]:
         pending += [inner.rule for body in getattr(rule, "programs", ()) for inner in body.steps]
 
 
-def _waits(steps: Sequence[Step], makers: dict[Value, int], tasks: Sequence[int]) -> list[set[int]]:
+def _waits(steps: Sequence[Step], tasks: Sequence[int]) -> list[set[int]]:
     """What each step comes after. On one task, no write passes another op that has an effect.
 
     What the program does before its first write comes before any task's, so that a fault there changes nothing.
     """
-    waits = [{makers[value] for value in step.waits_for if value in makers} for step in steps]
+    waits = waits_among(steps)
     written, since = defaultdict[int, set[int]](set), defaultdict[int, set[int]](set)
     first = next((at for at, step in enumerate(steps) if step.rule.effect == Effect.WRITES), 0)
     for at, (step, task) in enumerate(zip(steps, tasks, strict=True)):

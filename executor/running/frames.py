@@ -50,10 +50,8 @@ def collapse_loops(steps: list[Step], returns: Mapping[Value, Value]) -> list[St
             raise InvalidArgumentError(f"{inner[-1].rule.op.name!r} is inside a loop, and cannot be run from outside")
         made = {value for step in inner for value in step.outputs}
         read = {value: None for step in inner for value in step.waits_for if value not in made}
-        carried, operands = (
-            [value for value in read if value in returns],
-            [value for value in read if value not in returns],
-        )
+        carried = [value for value in read if value in returns]
+        operands = [value for value in read if value not in returns]
         body = Program(inner, operands + carried, exits + [returns[value] for value in carried])
         rule = Repeat(frame[-1], body, len(exits), [value not in initial for value in operands])
         frames[frame[:-1]].append(Step(rule, operands, [], max(step.position for step in inner), exits, frame[:-1]))

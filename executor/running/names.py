@@ -14,8 +14,9 @@ from ..building.variables import Variable
 from ..dtypes import numpy_dtype
 from ..errors import DTypeError, InvalidArgumentError, NotFoundError, OpError
 from ..specs import Spec
-from .planner import Planning, Site, State
+from .planner import Planning, Site
 from .pruning import needs_feed
+from .state import State
 
 _LAST_VAGUE_PRODUCER = 21  # up to this GraphDef version, a placeholder's empty shape meant any shape
 

@@ -17,8 +17,6 @@ from ..table import Effect
 from .steps import Step
 from .watching import Watcher, array_in, measure
 
-_FILLING = ("ConstantOfShape",)
-
 
 class Checker(Watcher):
     """Models hold some such values on purpose: as bounds and fillings, and -Inf in masks.
@@ -39,7 +37,7 @@ class Checker(Watcher):
         before = list(map(array_in, operands)) if writes else operands  # holding a variable's value keeps it as it is
         outputs = [value for value in run() if writes or not isinstance(value, Cell)]
         if name is not None and name not in self.inlined.calls:
-            self._check(name, before, outputs, is_given=op.role is Role.CONSTANT or op.type in _FILLING)
+            self._check(name, before, outputs, is_given=op.role is Role.CONSTANT or op.type == "ConstantOfShape")
 
     def finish(self, results: Sequence[Any]) -> None:
         """What passed must not reach a result."""

@@ -19,7 +19,7 @@ from .fusion import fuse
 from .program import Program
 from .pruning import prune, rule_class
 from .simplify import sweep
-from .state import State as State
+from .state import State
 from .steps import Step, Value
 from .wiring import Wiring
 

@@ -47,15 +47,17 @@ class Clock(Watcher):
         inner = self._inner.pop()
         if isinstance(step.rule, Copy):
             self.copying += seconds
-            self.spans += [Span((step.rule.op.name,), start, seconds)] * (len(self.spans) < _MOST_SPANS)
+            self._note(Span((step.rule.op.name,), start, seconds))
         if names and not all(value is DEAD for value in outputs):
             self.seconds[names] += seconds - inner
-            if len(self.spans) < _MOST_SPANS:
-                self.spans.append(Span(names, start, seconds, "GPU" if step.on_gpu else "CPU"))
-            self.devices |= (
-                dict.fromkeys(names, GPU if step.on_gpu else HOST) if kind_of(step.rule) is not Kind.PASSES else {}
-            )
+            self._note(Span(names, start, seconds, "GPU" if step.on_gpu else "CPU"))
+            if kind_of(step.rule) is not Kind.PASSES:
+                self.devices |= dict.fromkeys(names, GPU if step.on_gpu else HOST)
             self.saw(names[-1], step, outputs)
+
+    def _note(self, span: Span) -> None:
+        if len(self.spans) < _MOST_SPANS:
+            self.spans.append(span)
 
     @contextmanager
     def within(self, body: Graph | None) -> Iterator[None]:
@@ -117,7 +119,7 @@ def record(session: Session, fetches: Any, feeds: Mapping[Any, Any], runs: int) 
     """Return the measurements and the fetched values. Each run starts from a copy of the session's variables.
 
     The tensors come from a plan that keeps every op. The times are the medians of `runs` runs of the session's own
-    plan, in which ops may be fused or gone. A fused step's time is shared out as its ops' times were when apart.
+    plan, in which ops may be fused or gone.
     """
     graph = session._names.frozen()
     timed, gauge = session._copy(), Gauge(graph)
@@ -135,6 +137,13 @@ def record(session: Session, fetches: Any, feeds: Mapping[Any, Any], runs: int) 
         walls.append(perf_counter() - start)
         timed._take_variables(session)
         timed._run(fetches, feeds, clock)
+    typical = sorted(clocks, key=lambda clock: sum(clock.seconds.values()))[runs // 2]
+    ops = _op_profiles(gauge, clocks)
+    return Recording(gauge.inlined, ops, typical.spans, statistics.median(walls), typical.copying), values
+
+
+def _op_profiles(gauge: Gauge, clocks: Sequence[Clock]) -> dict[str, OpProfile]:
+    """A fused step's time is shared out as its ops' times were when apart."""
     seconds, fused = defaultdict[str, float](float), dict[str, tuple[str, ...]]()
     for names in dict.fromkeys(names for clock in clocks for names in clock.seconds):
         median = statistics.median(clock.seconds.get(names, 0.0) for clock in clocks)
@@ -158,5 +167,4 @@ def record(session: Session, fetches: Any, feeds: Mapping[Any, Any], runs: int) 
                 fused.get(op.name, ()),
                 clocks[0].devices.get(op.name, ""),
             )
-    typical = sorted(clocks, key=lambda clock: sum(clock.seconds.values()))[runs // 2]
-    return Recording(gauge.inlined, ops, typical.spans, statistics.median(walls), typical.copying), values
+    return ops

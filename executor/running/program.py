@@ -18,8 +18,8 @@ from flowscope.kernels import cuda
 from ..cells import Cell, Use
 from ..errors import InvalidArgumentError
 from ..table import DEAD, Effect
-from .steps import UNKNOWN, Step, Value, blame
-from .stretches import HEAVY, Action, Stretch, stretch_of
+from .steps import UNKNOWN, Step, Value, blame, followers_of, waits_among
+from .stretches import HEAVY, Action, stretch_of
 from .watching import Watcher, current
 
 
@@ -54,7 +54,7 @@ class Program:
         last_uses = {value: step for step in working for value in (*step.outputs, *_read_by(step))}
         for value in results:
             last_uses.pop(value, None)
-        self._stretches: list[Stretch] = [
+        self._stretches = [
             stretch_of(list(part), actions, slots, last_uses, may_overlap=not is_writing)
             for is_writing, part in groupby(steps, _is_writing)
         ]
@@ -102,12 +102,8 @@ def _read_by(step: Step) -> list[Value]:
 
 def _in_order(steps: Sequence[Step]) -> list[Step]:
     """Whatever can run before a write does, and so sees the old value. Writes keep the order they were built in."""
-    makers = {value: index for index, step in enumerate(steps) for value in step.outputs}
-    waits = [{makers[value] for value in step.waits_for if value in makers} for step in steps]
-    followers: list[list[int]] = [[] for _ in steps]
-    for index, earlier in enumerate(waits):
-        for maker in earlier:
-            followers[maker].append(index)
+    waits = waits_among(steps)
+    followers = followers_of(waits)
     ranks = [(step.position if _is_writing(step) else -1, index) for index, step in enumerate(steps)]
     ready, order = sorted(rank for rank, earlier in zip(ranks, waits, strict=True) if not earlier), []
     while ready:
@@ -130,10 +126,8 @@ def _getter(slots: list[int]) -> Callable[[list[Any]], Sequence[Any]]:
 
 
 def _bound(step: Step, slots: dict[Value, int]) -> Action:
-    compute, operands = (
-        partial(step.rule.compute, cuda.cupy() if step.on_gpu else np),
-        _getter([slots[value] for value in step.inputs]),
-    )
+    compute = partial(step.rule.compute, cuda.cupy() if step.on_gpu else np)
+    operands = _getter([slots[value] for value in step.inputs])
     outputs = [slots[value] for value in step.outputs]
     first = outputs[0]
 

@@ -19,8 +19,9 @@ from ..errors import DTypeError, InvalidArgumentError, UnimplementedError
 from ..specs import Spec, fits, shown
 from ..table import DEAD
 from .names import Built, Loaded
-from .planner import Planning, Site, State
+from .planner import Planning, Site
 from .program import Program
+from .state import State
 from .watching import Watcher
 
 _MOST_SHAPES = 8  # of feeds that get a plan of their own. Others share one that assumes nothing of them.

@@ -163,8 +163,10 @@ class InteractiveSession(Session):
 def _means_gpu(device: str, is_soft: bool, is_remote: bool) -> bool:
     if not isinstance(device, str) or not re.fullmatch(r"/?(device:)?[cg]pu(:0)?", device.lower()):
         raise InvalidArgumentError(f"a session's device is 'cpu' or 'gpu', not {device!r}")
-    if "gpu" not in device.lower() or is_soft:
-        return "gpu" in device.lower() and not is_remote and gpu.is_there()
+    if "gpu" not in device.lower():
+        return False
+    if is_soft:
+        return not is_remote and gpu.is_there()
     if is_remote:
         raise UnimplementedError("the workers of a cluster use only their CPUs")
     gpu.require("the session was asked for the GPU")

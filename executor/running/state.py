@@ -76,10 +76,9 @@ class State:
             self.places |= {rule.op.name: device for rule, _ in step.rule.members}
         elif not step.is_barrier and kind_of(step.rule) is not Kind.PASSES:
             self.places[step.rule.op.name] = device
-        for inner in (
-            inner for program in getattr(step.rule, "programs", ()) if not program.body for inner in program.steps
-        ):
-            self.note_place(inner, GPU if inner.on_gpu else device)
+        for program in getattr(step.rule, "programs", ()):
+            for inner in () if program.body else program.steps:
+                self.note_place(inner, GPU if inner.on_gpu else device)
 
 
 def _refusal(problem: str) -> InvalidArgumentError:

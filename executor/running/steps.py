@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -56,6 +57,21 @@ class Step:
 
     def make_barrier(self) -> None:
         self.inputs, self.controls, self.is_barrier = [], self.waits_for, True
+
+
+def waits_among(steps: Sequence[Step]) -> list[set[int]]:
+    """For each step, the indices of those that it waits for."""
+    makers = {value: index for index, step in enumerate(steps) for value in step.outputs}
+    return [{makers[value] for value in step.waits_for if value in makers} for step in steps]
+
+
+def followers_of(waits: Sequence[set[int]]) -> list[list[int]]:
+    """For each step, the indices of those that wait for it."""
+    followers: list[list[int]] = [[] for _ in waits]
+    for index, earlier in enumerate(waits):
+        for maker in earlier:
+            followers[maker].append(index)
+    return followers
 
 
 def blame(op: Op, error: Exception, detail: str = "") -> NoReturn:

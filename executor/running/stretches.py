@@ -14,10 +14,9 @@ from typing import Any
 from flowscope.kernels.pool import is_worker, pool
 from flowscope.kernels.threads import thread_count
 
-from .steps import Step, Value, blame
+from .steps import Step, Value, blame, followers_of, waits_among
 
 Action = Callable[[list[Any]], None]
-Stretch = Action
 
 HEAVY = 200_000
 """Nanoseconds of work, from which a step is worth handing to another thread."""
@@ -29,7 +28,7 @@ def stretch_of(
     slots: Mapping[Value, int],
     last_uses: Mapping[Value, Step],
     may_overlap: bool,
-) -> Stretch:
+) -> Action:
     ending = {step: [v for v in {*step.outputs, *step.waits_for} if last_uses.get(v) is step] for step in steps}
     listed = [(actions[s], [slots[value] for value in ending[s]], s.rule.op) for s in steps if s in actions]
 
@@ -66,17 +65,11 @@ class ReadyQueue:
     """The calling thread keeps the books and takes the light steps. Heavy ones that are ready together overlap."""
 
     def __init__(self, steps: list[Step], actions: Mapping[Step, Action], ending: Mapping[Value, int]) -> None:
-        makers = {value: index for index, step in enumerate(steps) for value in step.outputs}
+        waits = waits_among(steps)
         self.ops = [step.rule.op for step in steps]
         self.actions = [actions.get(step) for step in steps]
         self.ranks = [(step.cost >= HEAVY, index) for index, step in enumerate(steps)]
-        self.followers: list[list[int]] = [[] for _ in steps]
-        self.waits = []
-        for index, step in enumerate(steps):
-            earlier = {makers[value] for value in step.waits_for if value in makers}
-            self.waits.append(len(earlier))
-            for maker in earlier:
-                self.followers[maker].append(index)
+        self.waits, self.followers = list(map(len, waits)), followers_of(waits)
         self.held = [[ending[v] for v in {*step.outputs, *step.waits_for} if v in ending] for step in steps]
         self.holders = dict(Counter(slot for held in self.held for slot in held))
         self.first = sorted(rank for rank, count in zip(self.ranks, self.waits, strict=True) if not count)

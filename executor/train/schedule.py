@@ -15,9 +15,8 @@ from ..building.variables import Variable
 def get_or_create_global_step(graph: Graph | None = None) -> Variable:
     """The graph's int64 variable `global_step`, for an optimiser to count its steps in."""
     graph, keys = graph or get_default_graph(), [GraphKeys.GLOBAL_VARIABLES, GraphKeys.GLOBAL_STEP]
-    found: list[Variable] = graph.get_collection(GraphKeys.GLOBAL_STEP) or graph.get_collection(
-        keys[0], "global_step:0"
-    )
+    named = graph.get_collection(GraphKeys.GLOBAL_VARIABLES, "global_step:0")
+    found: list[Variable] = graph.get_collection(GraphKeys.GLOBAL_STEP) or named
     with graph.as_default(), graph.name_scope(None):
         return found[0] if found else Variable(lambda: zeros([], "int64"), False, keys, name="global_step")
 
