@@ -30,7 +30,7 @@ def check_updates(updates: Shape, places: Shape, whole: Shape, depth: int = 1) -
         raise ValueError(f"these indices need values of shape {shown(wanted)}, not {shown(updates)}")
 
 
-def coordinates(xp: ArrayModule, indices: Array, shape: tuple[int, ...]) -> tuple[Any, ...]:
+def coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Any, ...]:
     """A NumPy index from an array whose last axis lists coordinates."""
     if not indices.ndim or indices.shape[-1] > len(shape):
         raise ValueError(f"indices of shape {shown(indices.shape)} are not coordinates in {len(shape)} dimensions")
@@ -85,7 +85,7 @@ class GatherNd(Rule):
         return x.shaped(indices.shape[:-1] + x.shape[indices.shape[-1] :])
 
     def compute(self, xp: ArrayModule, x: Array, indices: Array) -> Array:
-        found = x[coordinates(xp, indices, x.shape)]
+        found = x[coordinates(indices, x.shape)]
         return found if indices.shape[-1] else xp.broadcast_to(found, indices.shape[:-1] + x.shape)
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor]:
@@ -103,7 +103,7 @@ class ScatterNd(Rule):
     def compute(self, xp: ArrayModule, indices: Array, updates: Array, shape: Array) -> Array:
         result = xp.zeros(ints(shape), updates.dtype)
         check_updates(updates.shape, indices.shape[:-1], result.shape, indices.shape[-1])
-        scattering.scatter(xp, "add", result, coordinates(xp, indices, result.shape), updates)
+        scattering.scatter(xp, "add", result, coordinates(indices, result.shape), updates)
         return result
 
     def gradient(self, op: Operation, upstream: Tensor) -> list[Tensor | None]:
@@ -118,7 +118,7 @@ class TensorScatter(Rule):
         return x.alike()
 
     def compute(self, xp: ArrayModule, x: Array, indices: Array, updates: Array) -> Array:
-        result, index = x.copy(), coordinates(xp, indices, x.shape)
+        result, index = x.copy(), coordinates(indices, x.shape)
         if self.op.type == "TensorScatterAdd":
             scattering.scatter(xp, "add", result, index, updates)
         else:

@@ -31,7 +31,7 @@ class Resize(Rule):
         centre = 0.5 * self.half_pixel_centers
         if "Bilinear" in self.op.type:
             return resampling.linear(xp, x.astype(FLOAT32, copy=False), axis, (places + centre) * scale - centre)
-        return resampling.nearest(xp, x, axis, xp.floor((places + centre) * scale + 0.5 * self.align_corners))
+        return resampling.nearest(x, axis, xp.floor((places + centre) * scale + 0.5 * self.align_corners))
 
 
 @register("ResizeNearestNeighborGrad", "ResizeBilinearGrad")

@@ -65,7 +65,7 @@ class Resize(OnnxRule):
             places = self.places(xp.arange(new, dtype=np.float32 if self.mode == "nearest" else np.float64), old, scale)
             if self.mode == "nearest":
                 rounding = ("ceil" if scale < 1 else "floor") if self.is_early else self.nearest_mode
-                x = resampling.nearest(xp, x, axis, _ROUNDINGS[rounding](xp, places))
+                x = resampling.nearest(x, axis, _ROUNDINGS[rounding](xp, places))
             else:
                 x = resampling.linear(xp, x.astype(float) if maths.is_exact(x.dtype) else x, axis, places)
         return x.astype(dtype, copy=False)
