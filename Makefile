@@ -24,8 +24,8 @@ lint: $(VENV)/.lint
 golden: $(VENV)/.test
 	$(BIN)/pytest tests/golden --flowscope-update
 
-figures: $(VENV)/.core
-	$(BIN)/flowscope draw --example cifar10 --expand conv1 --legend -o figures/cifar10.svg
+figures: $(VENV)/.test
+	$(BIN)/python figures/make.py
 
 docs: $(VENV)/.core
 	$(BIN)/python -P tests/support/op_table.py > docs/ops.md

@@ -48,24 +48,16 @@ class Overlay:
         values: by op name or node id. Numbers get a scale, and anything else a colour for each value.
         title: for the legend.
         combine: what a group's number is: the `"sum"`, `"mean"`, `"max"` or `"min"` of those within it.
-        colors: a colour such as `"#ee8866"` for some or all of the values that are no numbers.
     """
 
     values: Mapping[str, Any]
     title: str = ""
     combine: Combine = "sum"
-    colors: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("way to combine", self.combine, get_args(Combine))
         if not isinstance(self.values, Mapping) or not all(isinstance(name, str) for name in self.values):
             raise OptionError("the values to colour by must be a mapping from op names")
-        if not isinstance(self.colors, Mapping) or not all(map(_is_colour, self.colors.values())):
-            raise OptionError(f'colors must map values to colours like "#ee8866", not {self.colors!r:.60}')
-
-
-def _is_colour(text: object) -> bool:
-    return isinstance(text, str) and re.fullmatch(r"#[0-9a-fA-F]{6}", text) is not None
 
 
 def own_overlay(given: Overlay, tree: Tree) -> Amounts | Marks:
@@ -83,7 +75,6 @@ def own_overlay(given: Overlay, tree: Tree) -> Amounts | Marks:
         return Amounts(str(given.title), finite, combine=given.combine)
     labels = {name: str(value) for name, value in values.items() if value is not None}
     kinds = {label: palette.group_fill(rank) for rank, label in enumerate(dict.fromkeys(labels.values()))}
-    kinds |= {str(label): colour for label, colour in given.colors.items() if str(label) in kinds}
     return Marks(str(given.title), kinds, labels, mixed=("mixed", palette.UNKNOWN))
 
 

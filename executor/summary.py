@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from flowscope import graph as model
+from flowscope.graph.errors import cause
 from flowscope.graph.files import make_folder
 
 from .building.emitting import emit
@@ -124,7 +125,7 @@ class FileWriter:
             with self._lock, self._path.open("ab") as file:
                 file.write(record)
         except OSError as error:
-            raise model.WriteError(f"cannot write {self._path}: {error.strerror or error}") from error
+            raise model.WriteError(f"cannot write {self._path}: {cause(error)}") from error
 
     def flush(self) -> None:
         """Readers see every event that was added, so there is nothing to wait for."""

@@ -121,7 +121,11 @@ def erf(xp: Any, x: Array, is_complement: bool = False) -> Array:
     if xp is not np:
         return fused(xp, _ERRORS[is_complement], widened(x)).astype(x.dtype, copy=False)
     flat = np.array(x, np.float64).ravel()
-    sized(_erf_each, len(flat) // 8)(flat, is_complement, flat)
+    each = sized(_erf_each, len(flat) // 8)
+    if each is _erf_each:  # interpreted, it would lead the profile of a small transformer
+        flat = np.fromiter(map(math.erfc if is_complement else math.erf, flat.tolist()), np.float64, len(flat))
+    else:
+        each(flat, is_complement, flat)
     return flat.astype(x.dtype).reshape(x.shape)
 
 

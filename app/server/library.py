@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -28,6 +29,7 @@ class Library:
 
     def __init__(self, path: str, is_log: bool, select: str | None) -> None:
         self.path, self.select = Path(path), select
+        self.name = Path(os.path.abspath(path)).name  # noqa: PTH100, as a link in a model cache leads to a hash
         self.logs = LogFolder(path) if is_log or holds_events(self.path) else None
         self.is_loading = self.logs is not None
         self._drawn: dict[Hashable, Backend] = {}

@@ -51,9 +51,9 @@ def _route(request: Request, library: Library, interval: float) -> Any:
     logs, given = library.logs, request.args
     match "GET" if request.method == "HEAD" else request.method, request.path:
         case "GET", "/":
-            return Response(page(library.path.resolve().name, "served.js"), mimetype="text/html")
+            return Response(page(library.name, "served.js"), mimetype="text/html")
         case "GET", "/api/index":
-            state = {"name": library.path.resolve().name, "isLoading": library.is_loading, "interval": interval}
+            state = {"name": library.name, "isLoading": library.is_loading, "interval": interval}
             graphs = [(name, stamp) for name, (stamp, _) in library.graphs().items()]
             return {**state, "graphs": graphs, "logs": logs and charts.listing(logs)}
         case "POST", "/api/graph":

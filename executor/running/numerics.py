@@ -62,7 +62,7 @@ class Checker(Watcher):
 
     def _error(self, name: str, operands: Sequence[Any], array: Any) -> NumericsError:
         op = self.inlined[name]
-        sources = [source and (f"{source.op}:{source.port}" if source.port else source.op) for source in op.inputs]
+        sources = [source and source.text for source in op.inputs]
         pairs = zip(sources, map(measure, operands), strict=False)
         output = measure(array) or Measured("", ())
         return NumericsError(

@@ -107,11 +107,3 @@ def test_the_command_takes_a_file_of_values(run, tmp_path):
 def test_a_group_that_has_most_of_the_total_is_on_the_scale(cifar, values):
     diagram = fs.draw(cifar, color=values)
     assert rank(diagram, "conv1") < rank(diagram, "conv2") < rank(diagram, "fully3")
-
-
-def test_labels_can_have_colours_of_your_own(cifar):
-    overlay = fs.Overlay({"conv1": "frozen", "conv2": "trained"}, colors={"frozen": "#123abc", "unused": "#000000"})
-    found = fills(fs.draw(cifar, color=overlay))
-    assert (found["conv1"], found["conv2"]) == ("#123abc", palette.group_fill(1))
-    with pytest.raises(fs.FlowscopeError, match="#ee8866"):
-        fs.Overlay({}, colors={"frozen": '"/><script>'})

@@ -152,3 +152,9 @@ def test_an_unknown_selection_is_warned_of(tmp_path, caplog):
     for select in ("train", "trian"):
         Library(str(tmp_path), True, select).reload()
     assert caplog.messages == ["no run or graph is named 'trian' yet; there are: train:graph"]
+
+
+def test_a_linked_model_goes_by_the_name_of_the_link(tmp_path):
+    (tmp_path / "model.onnx").symlink_to(FIXTURES / "loop_if.onnx")
+    with served(tmp_path / "model.onnx", is_log=False) as address:
+        assert b"<title>model.onnx" in ask(address, "/")[1][1]
