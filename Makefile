@@ -4,7 +4,7 @@ CUDA ?= cuda13
 BIN := $(VENV)/bin
 FOLDERS := executor graph kernels layout render
 
-.PHONY: demo test lint golden figures docs benchmarks gpu clean
+.PHONY: demo test lint golden figures notebooks docs benchmarks gpu clean
 
 demo: $(VENV)/.core
 	$(BIN)/flowscope draw --example cifar10 --legend -o cifar10.svg
@@ -26,6 +26,9 @@ golden: $(VENV)/.test
 
 figures: $(VENV)/.test
 	$(BIN)/python figures/make.py
+
+notebooks: $(VENV)/.ci
+	$(BIN)/python -P tests/support/notebooks.py
 
 docs: $(VENV)/.core
 	$(BIN)/python -P tests/support/op_table.py > docs/ops.md

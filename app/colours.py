@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import numbers
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args

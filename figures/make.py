@@ -38,7 +38,9 @@ def diagrams(cifar: Graph) -> Iterator[tuple[str, fs.Diagram]]:
     yield "overview", fs.draw(cifar)
     yield "resnet", fs.draw(models.resnet50(), expand=["stage2/block1"])
     yield "transformer", fs.draw(models.transformer(), expand=["layer2/attention"])
-    forward = [fs.focus(graph, between=("shuffle_batch", "cross_entropy")).graph for graph in (cifar, models.edited(cifar))]
+    forward = [
+        fs.focus(graph, between=("shuffle_batch", "cross_entropy")).graph for graph in (cifar, models.edited(cifar))
+    ]
     yield "diff", fs.diff(*forward).draw()
     images = np.random.default_rng(0).random((128, 24, 24, 3), np.float32)
     yield "profile", fs.profile(cifar, {"shuffle_batch:0": images}, "softmax_linear/Add", runs=3).draw()
