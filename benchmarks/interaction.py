@@ -11,10 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
-from common import CORPUS
+from common import CORPUS, best_time
 from playwright.sync_api import sync_playwright
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
@@ -31,6 +32,14 @@ def flowscope_seconds(logdir):
     start = time.perf_counter()
     subprocess.run([sys.executable, "-m", "flowscope", "draw", logdir, "-o", logdir / "graph.svg"], check=True)
     return time.perf_counter() - start
+
+
+def start_up():
+    print("| Command | Seconds | Times Python's own start |\n|---|---|---|")
+    bare, _ = best_time(partial(subprocess.run, [sys.executable, "-c", ""]), REPEATS)
+    for arguments in (["-c", "import flowscope"], ["-m", "flowscope", "--help"]):
+        seconds, _ = best_time(partial(subprocess.check_output, [sys.executable, *arguments]), REPEATS)
+        print(f"| python {' '.join(arguments)} | {seconds:.3f} | {seconds / bare:.1f} |")
 
 
 def tensorboard_seconds(logdir, browser):
@@ -70,7 +79,8 @@ def opening_milliseconds(graph):
 
 
 def main():
-    print("| Graph | flowscope, seconds | TensorBoard, seconds | Ratio |\n|---|---|---|---|")
+    start_up()
+    print("\n| Graph | flowscope, seconds | TensorBoard, seconds | Ratio |\n|---|---|---|---|")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for name in MODELS:

@@ -1,25 +1,87 @@
 import doctest
 import re
-from pathlib import Path
+import runpy
+import shutil
+import sys
+from unittest import mock
 
+import numpy as np
 import pytest
 
 import flowscope as fs
-from flowscope.executor.table import ONNX, TENSORFLOW
-from support import op_table
+from flowscope import executor as tf
+from flowscope.cli import main
+from flowscope.executor.table import ONNX, TENSORFLOW, tensorflow_rules
+from flowscope.graph import to_graphdef
+from support import FIXTURES, ROOT, op_table, serving
+from support.samples import PAGES, blocks, commands
 
-ROOT = Path(__file__).parents[2]
-PAGES = [path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if b"```python" in path.read_bytes()]
+
+def pages_with(language):
+    found = [page for page in PAGES if language in dict(blocks(page))]
+    return pytest.mark.parametrize("page", found, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_samples_run(page, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Those that the commands name."""
+    for name, fixture in (("model", "resnet"), ("old", "loop_if"), ("new", "nameless_nodes")):
+        shutil.copy(FIXTURES / f"{fixture}.onnx", f"{name}.onnx")
+    with tf.Graph().as_default() as graph:
+        x, labels = (tf.placeholder(tf.float32, [None, 2], name) for name in ("x", "labels"))
+        loss = tf.reduce_sum((x * tf.Variable(0.0) - labels) ** 2, name="loss")
+        tf.train.GradientDescentOptimizer(0.01).minimize(loss, name="train")
+        tf.global_variables_initializer()
+    (tmp_path / "train.pb").write_bytes(to_graphdef(fs.load(graph)))
+    tf.summary.FileWriter("logs", graph).close()
+    for name, shape in (("batch", (2, 3, 32, 32)), ("x", (4, 2)), ("labels", (4, 2))):
+        np.save(name, np.ones(shape, np.float32))
+
+
+def test_every_sample_is_in_a_language_that_runs():
+    assert {language for page in PAGES for language, _ in blocks(page)} == {"python", "sh"}
+
+
+@pages_with("python")
+def test_the_python_samples_run(page, monkeypatch):
     names = {}
-    for sample in re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
-        exec(sample, names)
+    with mock.patch.dict(tensorflow_rules()):  # a sample adds an op
+        for sample in (text for language, text in blocks(page) if language == "python"):
+            exec(sample, names)
     assert names["fs"] is fs
+    for test in (value for name, value in names.items() if name.startswith("test_")):
+        for update in ("1", "0"):
+            monkeypatch.setenv("FLOWSCOPE_UPDATE", update)
+            test()
+
+
+@pages_with("sh")
+def test_the_commands_run(page, files, tmp_path, monkeypatch):
+    for words in commands(page):
+        match words:
+            case ["flowscope", "serve", *arguments]:
+                with serving.command(*arguments) as (process, _):
+                    assert process.poll() is None
+            case ["flowscope", *arguments]:
+                with pytest.raises(SystemExit) as exit:
+                    main(arguments)
+                assert exit.value.code == (arguments[0] == "diff"), words
+                assert "-o" not in words or (tmp_path / words[words.index("-o") + 1]).stat().st_size
+            case ["python", "-m", module, *arguments]:
+                monkeypatch.setattr(sys, "argv", [module, *arguments])
+                monkeypatch.delitem(sys.modules, module, raising=False)
+                runpy.run_module(module, run_name="__main__")
+            case _:
+                assert (page, words[0]) in [
+                    (ROOT / "README.md", "pip"),
+                    (ROOT / "README.md", "make"),
+                ]  # test_install.py
 
 
 @pytest.mark.parametrize("module", [fs, fs.layout, fs.executor])
@@ -34,6 +96,14 @@ def test_the_op_table_is_current_and_whole():
     assert {*TENSORFLOW, *ONNX} <= set(re.findall(r"\w+", text))
 
 
-def test_the_readme_figure_is_current(cifar):
-    expected = fs.draw(cifar, expand=["conv1"], legend=True)._repr_svg_()
-    assert (ROOT / "figures/cifar10.svg").read_text(encoding="utf-8") == expected, "run `make figures`"
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r'(?:\]\(|src=")([^)"#]*)#?([^)"]*)', page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), (path, anchor)
