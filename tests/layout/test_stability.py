@@ -2,12 +2,12 @@ import os
 import random
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import flowscope as fs
 from flowscope.graph import Graph, OptionError, Source
+from support import ROOT
 from support.checks import assert_nothing_lost, assert_nothing_overlaps, inside, lineage, order_flips
 from support.graphs import chain, op, random_graph
 
@@ -91,23 +91,6 @@ def test_previous_needs_the_force_engine(cifar):
         fs.draw(cifar, engine="free", previous=fs.draw(cifar))
 
 
-DIGEST = """
-import hashlib, sys
-import flowscope as fs
-from flowscope.kernels import jit
-from flowscope.layout.engines.force import engine
-from flowscope.layout.engines.free import points
-from support.graphs import random_graph
-
-jit.INTERPRETED_STEPS = engine._HEAVY_LINKS = points._THREADED = 0  # so that small graphs are compiled and threaded
-points.COARSEST = 30
-diagrams = [fs.draw(fs.example("cifar10"), depth=2), fs.draw(random_graph(1, 90), depth="all", without=["extract"])]
-diagrams.append(fs.draw(random_graph(3, 200), depth=2, regroup=lambda op: ""))
-diagrams.append(fs.draw(random_graph(2, 70), engine="free", without=["group"]))
-print(hashlib.sha256("".join(d.scene.to_json() + d._repr_svg_() for d in diagrams).encode()).hexdigest())
-"""
-
-
 def test_the_same_bytes_on_any_processor_with_any_threads_compiled_or_not():
     settings = [
         {"NUMBA_NUM_THREADS": "1", "PYTHONHASHSEED": "1"},
@@ -115,9 +98,8 @@ def test_the_same_bytes_on_any_processor_with_any_threads_compiled_or_not():
         {"NUMBA_CPU_NAME": "generic", "PYTHONHASHSEED": "3"},
         {"NUMBA_DISABLE_JIT": "1", "PYTHONHASHSEED": "4"},
     ]
-    tests = Path(__file__).parents[1]
-    environment = {**os.environ, "PYTHONPATH": str(tests), "PYTHONSAFEPATH": "1"}
-    digests = [subprocess.check_output([sys.executable, "-c", DIGEST], env=environment | each) for each in settings]
+    command = [sys.executable, "-m", "support.digest"]
+    digests = [subprocess.check_output(command, cwd=ROOT / "tests", env=os.environ | each) for each in settings]
     assert len(digests[0].strip()) == 64
     assert digests == digests[:1] * len(settings)
 
