@@ -50,7 +50,7 @@ def lab(browser, tmp_path):
         finally:
             server.terminate()
             with suppress(subprocess.TimeoutExpired):  # it stops its kernels, but may then wait forever for a thread
-                server.wait(10)
+                server.wait(5)
             server.kill()
 
 
