@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 
 import flowscope as fs
@@ -15,8 +13,3 @@ def cifar():
 def pytest_collection_modifyitems(items):
     """The installs and notebooks are long. At the end they would leave the other workers idle."""
     items.sort(key=lambda item: item.path.parent.name != "project")
-
-
-def pytest_collection_finish():
-    """Spare the garbage collector from walking TensorFlow and PyTorch again and again."""
-    gc.freeze()
