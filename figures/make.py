@@ -30,12 +30,13 @@ def diagrams(cifar: Graph) -> Iterator[tuple[str, fs.Diagram]]:
     yield "4_closed", grouped
     yield "4_open", grouped.expand("conv1")
 
-    moving = {node.id: "auxiliary" for node in fs.draw(cifar).scene.nodes if node.auxiliary}
+    overview = fs.draw(cifar)
+    moving = {node.id: "auxiliary" for node in overview.scene.nodes if node.auxiliary}
     yield "5_before", fs.draw(cifar, without=["extract"], color=moving)
     yield "5_after", fs.draw(cifar, color=moving)
     yield "6_final", fs.draw(cifar, expand=["conv1"], legend=True)
 
-    yield "overview", fs.draw(cifar)
+    yield "overview", overview
     yield "resnet", fs.draw(models.resnet50(), expand=["stage2/block1"])
     yield "transformer", fs.draw(models.transformer(), expand=["layer2/attention"])
     forward = [

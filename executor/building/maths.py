@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..dtypes import as_dtype
-from ..nests import leaves
 from .emitting import convert_to_tensor, emit
 from .graph import name_scope
 from .tensor import Operand, Tensor
@@ -60,6 +59,8 @@ def _pair(x: Any, y: Any, name: str = "x") -> tuple[Any, Any]:
 
 
 def _is_text(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_text, value[:1]))
     if isinstance(value, Operand | np.ndarray):
         return as_dtype(value.dtype) == "string"
     return isinstance(value, str | bytes)
@@ -67,7 +68,7 @@ def _is_text(value: Any) -> bool:
 
 def add(x: Any, y: Any, name: str | None = None) -> Tensor:
     """The sum, or strings joined."""
-    return emit("Add" if any(map(_is_text, leaves([x, y]))) else "AddV2", x, y, name=name or "Add")
+    return emit("Add" if _is_text(x) or _is_text(y) else "AddV2", x, y, name=name or "Add")
 
 
 def truediv(x: Any, y: Any, name: str | None = None) -> Tensor:

@@ -24,9 +24,9 @@ def model_dialect(source: Any) -> Dialect | None:
 
 
 def from_object(source: Any, example_inputs: Any = None) -> Graph:
-    classes = _classes(source)
+    classes, dialect = _classes(source), model_dialect(source)
     names, message = {name for _, name in classes}, getattr(getattr(source, "DESCRIPTOR", None), "name", None)
-    if model_dialect(source) == TORCH:
+    if dialect == TORCH:
         from .torch_fx import from_torch
 
         return from_torch(source, example_inputs)
@@ -38,7 +38,7 @@ def from_object(source: Any, example_inputs: Any = None) -> Graph:
     if ("flowscope", "Session") in classes:
         placed: Graph = source._placed()
         return placed
-    if model_dialect(source) == KERAS:
+    if dialect == KERAS:
         from .archives import read_json
 
         try:

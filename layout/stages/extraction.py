@@ -88,8 +88,7 @@ class _Extractor:
         if both := self.kept & self.moved.keys():
             raise OptionError(f"{tree.nodes[min(both)].id!r} cannot be both moved aside and kept")
         self.dense: set[tuple[int, int]] = set()
-        self.chore = tree.chore
-        self.counts = np.column_stack([tree.totals(self.chore == chore) for chore in Chore])
+        self.counts = np.column_stack([tree.totals(tree.chore == chore) for chore in Chore])
         self.has_chores = as_ints(self.counts[:, Chore.SUPPORT :].sum(axis=1))
         self.machinery: set[int] = set()  # groups that are machinery or lie in it; roles tell nothing apart there
 
@@ -182,7 +181,7 @@ class _Extractor:
     def outermost_use(self) -> Ints:
         homes = self.tree.homes
         flows = self.tree.stripped.edges.kind == EdgeKind.DATA
-        flows &= (self.chore[homes.source] == Chore.MODEL) & (self.chore[homes.target] == Chore.MODEL)
+        flows &= (self.tree.chore[homes.source] == Chore.MODEL) & (self.tree.chore[homes.target] == Chore.MODEL)
         return self.tree.outermost(homes.source, flows)
 
     @cached_property
@@ -206,8 +205,8 @@ class _Extractor:
         holds = np.array([is_variable(op.dialect, op.type) for op in ops])
         holds[edges.target[holds[edges.source] & np.array([op.type in TF_READS for op in ops])[edges.target]]] = True
         reads = holds[edges.source]
-        flows = (edges.kind != EdgeKind.CONTROL) & (self.chore[homes.source] == Chore.MODEL)
-        to_model = flows & (self.chore[homes.target] == Chore.MODEL)
+        flows = (edges.kind != EdgeKind.CONTROL) & (tree.chore[homes.source] == Chore.MODEL)
+        to_model = flows & (tree.chore[homes.target] == Chore.MODEL)
         busy = np.minimum(tree.outermost(homes.source, flows & ~reads), tree.outermost(homes.target, to_model))
         lends, end = tree.outermost(homes.source, to_model & reads), 0
         for node in large:

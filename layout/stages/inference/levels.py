@@ -33,8 +33,7 @@ class Levels:
     def __init__(self, tree: Tree, max_loose: int, max_scopes: int) -> None:
         self.tree, self.max_loose, self.max_scopes = tree, max_loose, max_scopes
         self.ops = tree.stripped.graph.ops
-        self.chore = tree.chore
-        self.model_ops = as_ints(tree.totals(self.chore == Chore.MODEL))
+        self.model_ops = as_ints(tree.totals(tree.chore == Chore.MODEL))
         self.runs = Runs(tree, _LONG_SERIES, as_ints(tree.op_count).__getitem__)
 
     def read(self, group: int) -> tuple[Flow, list[Part]]:
@@ -92,7 +91,7 @@ class Levels:
         by_chore: dict[int, list[Part]] = {}
         for child in self.tree.nodes[group].children:
             if not self.model_ops[child]:
-                by_chore.setdefault(int(self.chore[child]), []).append(_fixed(child))
+                by_chore.setdefault(int(self.tree.chore[child]), []).append(_fixed(child))
         found = []
         for chore, parts in by_chore.items():
             gathers = self.model_ops[group] and chore in _MACHINERY and len(parts) > self.max_loose

@@ -92,8 +92,8 @@ def _stages(flow: Flow) -> Iterator[Part]:
 
 def _family(part: Part) -> str:
     """A named group's name up to its first number. A plain chain has none, so `conv1` can still be a stem."""
-    numbered = re.match(r"(\D+)\d", part.name) if any(leaf.merges for leaf in part.leaves()) else None
-    return numbered[1] if numbered else ""
+    numbered = re.match(r"(\D+)\d", part.name)
+    return numbered[1] if numbered and any(leaf.merges for leaf in part.leaves()) else ""
 
 
 def name_ends(flow: Flow) -> Flow:
@@ -102,8 +102,9 @@ def name_ends(flow: Flow) -> Flow:
     if len(core) < 2 or not any(part.hold is Hold.END for part in flow.parts[: core[0]]):
         return flow
     # What the author numbered along with the core belongs to it, as `block1a` does beside `block2b`.
-    families = {_family(flow.parts[at]) for at in core} - {""}
-    core = sorted({*core, *(at for at, part in enumerate(flow.parts) if _family(part) in families)})
+    families = list(map(_family, flow.parts))
+    of_core = {families[at] for at in core} - {""}
+    core = sorted({*core, *(at for at, family in enumerate(families) if family in of_core)})
     stem = [part for part in flow.parts[: core[0]] if part.hold is not Hold.END]
     head = [
         part
