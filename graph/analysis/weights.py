@@ -35,6 +35,12 @@ def parameter_counts(graph: Graph, chores: Ints) -> list[int | None]:
                     pending.append(reader)
 
     is_frozen = not any(map(_holds_weights, graph.ops))
+    variables = (at for at, op in enumerate(graph.ops) if op.dialect == TENSORFLOW and _holds_weights(op))
+    trained = {reader for at in variables for reader, _ in uses(at)}
+
+    def is_frozen_layer(at: int) -> bool:
+        """Beside a variable a constant only fills a gap, as the ones do in a batch norm that has no scale."""
+        return at not in trained and chores[at] == Chore.MODEL and graph.ops[at].type.startswith(_LAYERS)
 
     def count(at: int, op: Op) -> int | None:
         if op.dialect == KERAS:
@@ -53,7 +59,7 @@ def parameter_counts(graph: Graph, chores: Ints) -> list[int | None]:
             return spec.elements
         if used and all(user.type == "BatchNormalization" and place >= _FIRST_STATISTIC for user, place in used):
             return 0
-        is_weight = is_frozen or _holds_weights(op) or any(user.type.startswith(_LAYERS) for user, _ in used)
+        is_weight = is_frozen or _holds_weights(op) or any(is_frozen_layer(reader) for reader, _ in uses(at))
         return spec.elements if is_weight and spec.shape else 0
 
     return [count(at, op) for at, op in enumerate(graph.ops)]

@@ -50,6 +50,14 @@ def test_unknown_stays_unknown_until_the_batch_is_given():
         assert fs.info(layer(), **sizes).scopes["layer"][1:] == (12, 2 * 5 * 4 * 3 + 15, 2 * 15 * 4, {})
 
 
+def test_a_frozen_layer_s_constants_are_parameters_but_not_those_beside_a_variable():
+    with tf.Graph().as_default() as graph:
+        x = tf.nn.conv2d(tf.placeholder(tf.float32, [1, 4, 4, 2]), tf.constant(0.5, shape=[1, 1, 2, 3]), 1, "SAME")
+        y, *_ = tf.nn.fused_batch_norm(x, tf.constant(1.0, shape=[3]), tf.Variable(tf.zeros([3])))
+        tf.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(y))
+    assert fs.info(graph).parameters == 2 * 3 + 3
+
+
 def test_an_op_without_a_formula_leaves_a_lower_bound():
     graph = layer()
     odd = Op("layer/odd", "Mystery", (Source("layer/Relu"),))
